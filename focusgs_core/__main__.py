@@ -1,0 +1,3 @@
+from focusgs_core.cli.main import main
+
+raise SystemExit(main())

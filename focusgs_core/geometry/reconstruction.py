@@ -1,0 +1,31 @@
+"""What the model makes of one frame."""
+
+from dataclasses import dataclass
+
+import torch
+from jaxtyping import Bool, Float
+from torch import Tensor
+
+from focusgs_core.geometry.cameras import Cameras
+from focusgs_core.geometry.gaussians import Gaussians
+
+SKY_RANGE_M = 300.0
+
+
+@dataclass(frozen=True)
+class Reconstruction:
+    """Gaussians run base (one a pixel, in camera, row, column order), completion, fill. Cameras follow the frame's."""
+
+    gaussians: Gaussians
+    cameras: Cameras
+    depth: Float[Tensor, "camera height width"]  # always finite: the sky lies SKY_RANGE_M from its camera
+    ambiguity: Bool[Tensor, "camera height width"]
+    sky: Bool[Tensor, "camera height width"]
+    valid: Bool[Tensor, "camera height width"]
+
+    def sensor_depth(self) -> Float[Tensor, "camera height width"]:
+        """Depth as REP 117 has it: +Inf for sky, NaN where masked."""
+        return self.depth.masked_fill(self.sky, torch.inf).masked_fill(~self.valid, torch.nan)
+
+    def to(self, device: torch.device | str) -> "Reconstruction":
+        return Reconstruction(**{name: value.to(device) for name, value in vars(self).items()})

@@ -1,0 +1,1 @@
+"""Messages to RigFrame: decoding, calibration, transforms and camera synchronization."""

@@ -1,0 +1,1 @@
+"""Splat files, message payloads, pictures and video."""

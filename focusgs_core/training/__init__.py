@@ -1,0 +1,1 @@
+"""Losses, the training loop, metrics and evaluation protocols."""

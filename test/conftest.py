@@ -1,0 +1,20 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder with nuscenes/, test/ and train/. The outside scorer lies in ../tools from there."""
+    if not os.environ.get("FOCUSGS_DATA"):
+        pytest.skip("set FOCUSGS_DATA to run the tests on real data")
+    return Path(os.environ["FOCUSGS_DATA"]).resolve()
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a CUDA device")
