@@ -67,6 +67,8 @@ def _join(accelerator: str, count: int) -> Any:
         cluster, nodes = environments.SLURMEnvironment(auto_requeue=False), int(os.environ["SLURM_STEP_NUM_NODES"])
     else:
         raise InputError(f"WORLD_SIZE is {count}, but neither torchrun nor srun started this process")
-    fabric = lightning.Fabric(accelerator, "ddp", devices=count // nodes, num_nodes=nodes, plugins=[cluster])
+    fabric = lightning.Fabric(
+        accelerator=accelerator, strategy="ddp", devices=count // nodes, num_nodes=nodes, plugins=[cluster]
+    )
     fabric.launch()
     return fabric
