@@ -133,7 +133,7 @@ class _Run:
                 self._show_pictures(monitor, batch[0][1])
             due = progress.seconds >= next_checkpoint_s and not self.bad_steps_in_a_row
             if due or stopping or progress.finished:
-                self._checkpoint()
+                ranks.ask_first(self._checkpoint)
                 next_checkpoint_s = progress.seconds + 60 * settings.checkpoint_minutes
             if stopping and not progress.finished:
                 logger.info("stopped after step %d; the same command resumes the run", progress.step)
@@ -203,12 +203,11 @@ class _Run:
             self.objective.train()
 
     def _checkpoint(self) -> None:
-        if self.ranks.first:
-            with self.optimiser.averaged():
-                save_model(self.objective.model, self.folder.model)
-            # A finished run has no more use for the optimiser's state, which is three times the model's size.
-            tensors = {} if self.progress.finished else self.optimiser.state() | self._buffers()
-            self.folder.save_state(self.progress, tensors)
+        with self.optimiser.averaged():
+            save_model(self.objective.model, self.folder.model)
+        # A finished run has no more use for the optimiser's state, which is three times the model's size.
+        tensors = {} if self.progress.finished else self.optimiser.state() | self._buffers()
+        self.folder.save_state(self.progress, tensors)
 
     def _buffers(self) -> dict[str, Tensor]:
         saved = self.objective.model.state_dict()
