@@ -1,0 +1,62 @@
+"""The CUDA backend: gsplat."""
+
+import logging
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from focusgs_core.errors import InputError, import_extra
+from focusgs_core.geometry import NEAR_PLANE_M, Cameras, Gaussians
+
+logger = logging.getLogger(__name__)
+
+_TOOLKIT_REMEDY = (
+    "install the CUDA toolkit {version} (the one torch was built for) and a C++ compiler, put nvcc on PATH or set "
+    "CUDA_HOME, then run `focusgs setup`; or use device cpu"
+)
+
+
+def rasterize(gaussians: Gaussians, cameras: Cameras) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """rgb, depth, alpha and seen."""
+    channels, alpha, _ = load_gsplat().rasterization(**gsplat_arguments(gaussians, cameras))
+    return channels[..., :3], channels[..., 4], alpha[..., 0], channels[..., 3]
+
+
+def gsplat_arguments(gaussians: Gaussians, cameras: Cameras) -> dict[str, Any]:
+    # gsplat puts the centre of the top-left pixel at (0.5, 0.5).
+    K = cameras.K.clone()
+    K[:, :2, 2] += 0.5
+    with torch.no_grad():
+        total = (gaussians.means + gaussians.scales + gaussians.colors).sum(1) + gaussians.quats.sum(1)
+        finite = (total + gaussians.opacities).isfinite()
+    return {
+        "means": gaussians.means,
+        "quats": gaussians.quats,
+        "scales": gaussians.scales,
+        "opacities": gaussians.opacities.where(finite, 0),
+        "colors": torch.cat([gaussians.colors, gaussians.seen[:, None]], dim=1),
+        "viewmats": cameras.vehicle_to_camera,
+        "Ks": K,
+        "width": cameras.width,
+        "height": cameras.height,
+        "near_plane": NEAR_PLANE_M,
+        "render_mode": "RGB+ED",
+        # Each camera of a rig sees a small share of the cloud.
+        "packed": True,
+    }
+
+
+@cache
+def load_gsplat() -> Any:
+    gsplat = import_extra("gsplat", "cuda")
+    remedy = _TOOLKIT_REMEDY.format(version=torch.version.cuda)
+    logger.info("Loading gsplat's CUDA kernels. The first time, compiling them takes several minutes.")
+    try:
+        from gsplat.cuda._backend import _C
+    except (ImportError, OSError, RuntimeError) as error:
+        raise InputError(f"gsplat could not compile its CUDA kernels: {remedy}. The cause: {error}") from error
+    if _C is None:
+        raise InputError(f"rendering on the GPU needs nvcc, which gsplat did not find: {remedy}")
+    return gsplat
