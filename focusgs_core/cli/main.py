@@ -47,9 +47,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(command: str, words: list[str]) -> None:
-    import tyro
+    from focusgs_core.cli.flags import parse_flags
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("focusgs_core").setLevel(logging.INFO)
     module = import_module(f"focusgs_core.cli.{command.replace('-', '_')}")
-    module.run(tyro.cli(module.Arguments, args=words, prog=f"focusgs {command}"))
+    module.run(parse_flags(module.Arguments, words, f"focusgs {command}"))

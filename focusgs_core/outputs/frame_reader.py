@@ -1,0 +1,64 @@
+"""A source's frames, decoded for the model."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from operator import length_hint
+
+from focusgs_core.errors import InputError
+from focusgs_core.geometry import RigFrame
+from focusgs_core.outputs.frame_files import input_checksum
+from focusgs_core.outputs.overlap import map_ahead
+from focusgs_core.ranks import Rank
+
+_log = logging.getLogger(__name__)
+
+# Enough to keep a GPU fed where there are cores to spare.
+IO_THREADS = min(max((os.cpu_count() or 1) // 3, 1), 6)
+
+
+@dataclass(frozen=True)
+class DecodedFrame:
+    index: int
+    frame: RigFrame | None  # None if no picture could be decoded
+    dropped_cameras: list[str]
+    checksum: str
+
+
+class FrameReader:
+    """This rank's frames. A corrupt picture is an error in a data set; in a recording, its camera is left out."""
+
+    def __init__(self, source: Iterable[RigFrame], size: tuple[int, int], max_frames: int | None, rank: Rank) -> None:
+        self._source, self._size, self._max_frames, self._rank = source, size, max_frames, rank
+        hint = length_hint(source)
+        # Of all ranks together. For a bag it is a guess until the bag has been read through.
+        self.frame_count = min(hint, max_frames or hint)
+
+    def __iter__(self) -> Iterator[DecodedFrame]:
+        if isinstance(source := self._source, Sequence):
+            indices = self._rank.share(self.frame_count)
+            return map_ahead(self._decode, ((index, source[index]) for index in indices), IO_THREADS)
+        return map_ahead(self._decode, self._streamed(), IO_THREADS)
+
+    def _streamed(self) -> Iterator[tuple[int, RigFrame]]:
+        index = -1
+        for index, frame in enumerate(islice(self._source, self._max_frames)):
+            if self._rank.owns(index):
+                yield index, frame
+        self.frame_count = index + 1
+
+    def _decode(self, numbered: tuple[int, RigFrame]) -> DecodedFrame:
+        index, frame = numbered
+        views, dropped = [], []
+        for view in frame.views:
+            try:
+                views.append(view.decoded(*self._size))
+            except InputError as error:
+                if isinstance(self._source, Sequence):
+                    raise
+                _log.warning("frame %d goes without camera %s: %s", index, view.name, error)
+                dropped.append(view.name)
+        decoded = replace(frame, views=tuple(views)) if views else None
+        return DecodedFrame(index, decoded, dropped, input_checksum(decoded))
