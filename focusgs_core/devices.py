@@ -4,6 +4,8 @@ import torch
 
 from focusgs_core.errors import InputError
 
+_CPU_HAS_BFLOAT16 = torch.cpu._is_avx512_bf16_supported() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
 
 def resolve_device(name: str | torch.device = "auto") -> torch.device:
     """`auto` takes the GPU if there is one. A GPU that was asked for and is absent is an error."""
@@ -20,5 +22,5 @@ def resolve_device(name: str | torch.device = "auto") -> torch.device:
 def has_fast_bfloat16(device: torch.device) -> bool:
     """Without hardware support, bfloat16 is emulated and ten times slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+        return torch.cuda.get_device_properties(device).major >= 8
+    return device.type == "cpu" and _CPU_HAS_BFLOAT16

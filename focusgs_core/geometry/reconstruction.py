@@ -22,10 +22,11 @@ class Reconstruction:
     ambiguity: Bool[Tensor, "camera height width"]
     sky: Bool[Tensor, "camera height width"]
     valid: Bool[Tensor, "camera height width"]
+    ambiguity_logit: Float[Tensor, "camera height width"] | None = None  # only from a learned mask, to train it
 
     def sensor_depth(self) -> Float[Tensor, "camera height width"]:
         """Depth as REP 117 has it: +Inf for sky, NaN where masked."""
         return self.depth.masked_fill(self.sky, torch.inf).masked_fill(~self.valid, torch.nan)
 
     def to(self, device: torch.device | str) -> "Reconstruction":
-        return Reconstruction(**{name: value.to(device) for name, value in vars(self).items()})
+        return Reconstruction(**{name: value.to(device) for name, value in vars(self).items() if value is not None})

@@ -1,0 +1,1 @@
+"""Base models: one Gaussian a pixel."""

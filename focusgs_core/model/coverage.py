@@ -1,0 +1,38 @@
+"""Which cameras see a point, and which of them sees it best."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from torch import Tensor
+
+from focusgs_core.geometry import NEAR_PLANE_M, Cameras
+
+# A camera's say fades over this share of the way from the picture's edge to its middle.
+_EDGE_FADE = 0.25
+
+
+@dataclass(frozen=True)
+class Sightings:
+    """Points as every camera sees them."""
+
+    place: Float[Tensor, "camera 2 point"]  # -1 to 1 across the picture
+    depth: Float[Tensor, "camera point"]
+    quality: Float[Tensor, "camera point"]  # 0 outside the picture; greater for a finer camera and away from the edge
+
+    @classmethod
+    def of(cls, points: Float[Tensor, "3 point"], cameras: Cameras) -> "Sightings":
+        # In a picture of 2 x 2 pixels, the edges lie at -0.5 and 1.5.
+        pixel, depth = cameras.resized(2, 2).project(points)
+        place = (pixel - 0.5).clamp(-2, 2)
+        inside_x, inside_y = ((1 - place.abs()) / _EDGE_FADE).clamp(0, 1).unbind(1)
+        fineness = cameras.focal[:, :1] * cameras.focal[:, 1:] / (cameras.height * cameras.width)
+        return cls(place, depth, inside_x * inside_y * fineness * (depth > NEAR_PLANE_M))
+
+    def sample(self, maps: Float[Tensor, "camera channel rows columns"]) -> Float[Tensor, "camera channel point"]:
+        return F.grid_sample(maps, self.place.mT[:, None], padding_mode="border", align_corners=False)[:, :, 0]
+
+    def own(self, values: Float[Tensor, "camera point"]) -> Float[Tensor, " point"]:
+        """For points listed camera by camera, each one's value in the camera that it came from."""
+        return torch.diagonal(values.unflatten(1, (len(values), -1))).T.flatten()

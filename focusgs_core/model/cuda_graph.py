@@ -1,0 +1,63 @@
+"""Replaying the model as one CUDA graph: launching its thousand small kernels takes longer than running them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from focusgs_core.geometry import PosedImages, Reconstruction
+
+Forward = Callable[[PosedImages], Reconstruction]
+
+
+def map_tensors(change: Callable[..., Tensor], tree: Any, *others: Any) -> Any:
+    """Apply `change` to the matching tensors of nested dataclasses."""
+    if isinstance(tree, Tensor):
+        return change(tree, *others)
+    if not is_dataclass(tree) or isinstance(tree, type):
+        return tree
+    names = [field.name for field in fields(tree)]
+    return replace(tree, **{n: map_tensors(change, *(getattr(each, n) for each in (tree, *others))) for n in names})
+
+
+@dataclass(frozen=True)
+class _Capture:
+    graph: torch.cuda.CUDAGraph
+    inputs: PosedImages
+    outputs: Reconstruction
+
+
+class GraphReplay:
+    """One graph for each number of cameras. Calibration is an input like the pictures, so it may change freely."""
+
+    def __init__(self) -> None:
+        self._captures: dict[tuple, _Capture] = {}
+
+    def __deepcopy__(self, memo: dict) -> "GraphReplay":
+        return GraphReplay()
+
+    def __call__(self, forward: Forward, inputs: PosedImages, device: torch.device) -> Reconstruction:
+        key = (*inputs.pixels.shape, inputs.depth is None)
+        with torch.cuda.device(device):
+            if key not in self._captures:
+                self._captures[key] = self._capture(forward, map_tensors(lambda t: t.to(device, copy=True), inputs))
+            capture = self._captures[key]
+            map_tensors(lambda slot, values: slot.copy_(values, non_blocking=True), capture.inputs, inputs)
+            capture.graph.replay()
+            return map_tensors(Tensor.clone, capture.outputs)
+
+    def _capture(self, forward: Forward, inputs: PosedImages) -> _Capture:
+        # Libraries choose their kernels and make their workspaces on a first call, which a capture forbids.
+        stream = torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            forward(inputs)
+        torch.cuda.current_stream().wait_stream(stream)
+        # Outputs are copied out at once, so the graphs can share their working memory.
+        pool = next((capture.graph.pool() for capture in self._captures.values()), None)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, pool=pool, stream=stream, capture_error_mode="thread_local"):
+            outputs = forward(inputs)
+        return _Capture(graph, inputs, outputs)

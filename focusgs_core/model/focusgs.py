@@ -1,0 +1,111 @@
+"""The whole model: base, ambiguity, completion and fill."""
+
+import logging
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import nn
+
+from focusgs_core.errors import InputError
+from focusgs_core.geometry import CameraView, Gaussians, PosedImages, Reconstruction, RigFrame
+from focusgs_core.geometry.cameras import intrinsics_from_fov
+from focusgs_core.geometry.poses import camera_pose
+from focusgs_core.model.ambiguity import AmbiguityConfig, find_ambiguity
+from focusgs_core.model.base.pixel_aligned import PixelAlignedBase
+from focusgs_core.model.completion import StructureCompletion
+from focusgs_core.model.config import ModelConfig
+from focusgs_core.model.cuda_graph import GraphReplay
+from focusgs_core.model.fill import Fill
+from focusgs_core.model.ground import NOMINAL_HEIGHT_M, Ground
+from focusgs_core.model.layers import PixelHead
+
+logger = logging.getLogger(__name__)
+
+# A base takes (PosedImages, Ground), returns a BaseScene, and has `channels` and a last layer `head`.
+BASES: dict[str, Callable[[ModelConfig], nn.Module]] = {
+    "pixel_aligned": lambda config: PixelAlignedBase(config.prior, config.encoder, config.head),
+}
+
+
+class FocusGS(nn.Module):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.base = BASES[config.base](config)
+        channels = self.base.channels
+        assert isinstance(channels, int)
+        self.mask_head = PixelHead(channels, 1) if config.completion.placement == "learned_mask" else None
+        self.completion = StructureCompletion(config.completion, channels) if config.completion.queries else None
+        self.fill = Fill(config.fill) if config.fill.rows else None
+        self._replay = GraphReplay()
+        self._checked_training = False
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    @property
+    def is_trained(self) -> bool:
+        """Last layers start at zero, and only training moves them."""
+        heads = (parameter for name, parameter in self.base.named_parameters() if "head" in name and "weight" in name)
+        return any(bool(parameter.any()) for parameter in heads)
+
+    def forward(self, inputs: PosedImages) -> Reconstruction:
+        """Static in shape and free of host synchronisation, so that it can be captured as a CUDA graph."""
+        ground = Ground.under(inputs.cameras, self.config.ground_z_m)
+        base = self.base(inputs, ground)
+        ambiguity_logit = None if self.mask_head is None else self.mask_head(base.features)[0]
+        if ambiguity_logit is None:
+            ambiguity = find_ambiguity(base.depth, inputs.valid, self.config.ambiguity)
+        else:
+            ambiguity = (ambiguity_logit >= 0) & inputs.valid
+        parts = [base.gaussians]
+        if self.completion is not None:
+            parts.append(self.completion(base, ambiguity, inputs))
+        if self.fill is not None:
+            parts.append(self.fill(base.depth, inputs, ground))
+        gaussians = Gaussians.concatenate(parts)
+        return Reconstruction(gaussians, inputs.cameras, base.depth, ambiguity, base.sky, inputs.valid, ambiguity_logit)
+
+    @torch.no_grad()
+    def reconstruct(self, frame: RigFrame) -> Reconstruction:
+        """A pure function of the frame. The frame's depth is read only by the prior `files`."""
+        with_depth = self.config.prior.kind == "files"
+        if with_depth and all(view.depth is None for view in frame.views):
+            raise InputError("the depth prior is `files`, but this frame has no depth")
+        return self.infer(PosedImages.from_frame(frame, self.config.height, self.config.width, with_depth))
+
+    @torch.no_grad()
+    def infer(self, inputs: PosedImages) -> Reconstruction:
+        """`forward` as it runs in use, from inputs on any device."""
+        if not self._checked_training and not self.is_trained:
+            logger.warning("This model is untrained: its output is plain geometry, not a reconstruction.")
+        self._checked_training = True
+        was_training = self.training
+        if was_training:
+            self.eval()
+        try:
+            if self.device.type == "cuda" and not self.config.prior.kind.endswith("_model"):
+                return self._replay(self, inputs, self.device)
+            return self(inputs.to(self.device))
+        finally:
+            if was_training:
+                self.train()
+
+    def set_ambiguity(self, ambiguity: AmbiguityConfig) -> None:
+        self.config = self.config.model_copy(update={"ambiguity": ambiguity})
+        self._replay = GraphReplay()
+
+    def warm_up(self, camera_count: int = 6) -> Reconstruction:
+        """Pay the first frame's one-off costs now, on a blank frame."""
+        height, width = self.config.height, self.config.width
+        blank, K = np.zeros((height, width, 3), np.uint8), intrinsics_from_fov(1.2, height, width)
+        poses = (camera_pose((0, 0, NOMINAL_HEIGHT_M), yaw=2 * np.pi * n / camera_count) for n in range(camera_count))
+        frame = RigFrame(tuple(CameraView.from_array(str(n), blank, K, pose) for n, pose in enumerate(poses)))
+        return self.infer(PosedImages.from_frame(frame, height, width, self.config.prior.kind == "files"))
+
+    def _apply(self, fn: Callable, recurse: bool = True) -> "FocusGS":
+        # Moving the weights leaves a captured graph pointing at their old memory.
+        self._replay = GraphReplay()
+        return super()._apply(fn, recurse)

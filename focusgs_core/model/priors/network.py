@@ -1,0 +1,134 @@
+"""The built-in depth network: a frozen ViT, and a decoder that is told each ray and where it meets the ground."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from pydantic import Field
+from torch import Tensor, nn
+
+from focusgs_core.geometry import Cameras
+from focusgs_core.model.backbones.dinov2 import PATCH, FrozenDinov2, PatchBackbone
+from focusgs_core.model.ground import Ground, ray_climb, ray_length
+from focusgs_core.model.layers import (
+    FEATURE_STRIDE,
+    AttentionBlock,
+    PixelHead,
+    ResidualBlock,
+    channels_last,
+    reduced_precision,
+    resize,
+    zeroed,
+)
+from focusgs_core.settings import Settings
+
+_FARTHEST_GROUND_M = 80.0
+_TYPICAL_DEPTH_M = 15.0
+_CLIMB_FREQUENCIES = (3, 9, 27)
+_CUES = 10 + 2 * len(_CLIMB_FREQUENCIES)
+
+PatchMultiple = Annotated[int, Field(gt=0, le=2044, multiple_of=PATCH)]
+Width = Annotated[int, Field(gt=0, le=2048, multiple_of=8)]
+
+
+class DepthNetworkConfig(Settings):
+    backbone: str | None = "facebook/dinov2-small"
+    """A DINOv2, by hub name or folder; null for one learned layer."""
+    backbone_size: tuple[PatchMultiple, PatchMultiple] = (168, 294)
+    """Height and width of the backbone's input."""
+    backbone_layers: Annotated[tuple[Annotated[int, Field(gt=0)], ...], Field(min_length=1)] = (3, 6, 9, 12)
+    """The layers that the decoder reads."""
+    widths: tuple[Width, Width, Width] = (192, 64, 32)
+    """Decoder channels on the backbone's tokens, and at an eighth and a quarter of the picture's size."""
+    attention_blocks: Annotated[int, Field(ge=0, le=32)] = 2
+    """Attention over one picture's tokens, once they know their rays."""
+
+
+@dataclass(frozen=True)
+class DepthGuess:
+    log_depth: Float[Tensor, "camera height width"]  # of the nearest thing that is not sky
+    sky_logit: Float[Tensor, "camera height width"]
+    features: Float[Tensor, "camera channel rows columns"]
+
+
+class DepthNetwork(nn.Module):
+    def __init__(self, config: DepthNetworkConfig) -> None:
+        super().__init__()
+        wide, middle, narrow = config.widths
+        self.backbone: FrozenDinov2 | PatchBackbone = (
+            FrozenDinov2(config.backbone, config.backbone_layers, config.backbone_size)
+            if config.backbone
+            else PatchBackbone(config.backbone_size)
+        )
+        self.read_tokens = nn.Sequential(nn.Dropout(0.1), nn.Linear(self.backbone.channels, wide))
+        self.read_token_cues = nn.Sequential(nn.Linear(_CUES, wide), nn.SiLU(), nn.Linear(wide, wide))
+        self.attention = nn.Sequential(*(AttentionBlock(wide) for _ in range(config.attention_blocks)))
+        self.to_middle = nn.Sequential(nn.LayerNorm(wide), nn.Linear(wide, 4 * middle))
+        self.read_pixels = nn.Conv2d(3, narrow, FEATURE_STRIDE, FEATURE_STRIDE)
+        self.read_cues = nn.Conv2d(_CUES, narrow, 1)
+        self.detail = nn.Sequential(nn.SiLU(), nn.Conv2d(narrow, middle, 3, 2, 1))
+        self.middle = nn.Sequential(ResidualBlock(middle), ResidualBlock(middle), nn.Conv2d(middle, narrow, 1))
+        self.narrow = nn.Sequential(ResidualBlock(narrow), ResidualBlock(narrow))
+        self.coarse_head = zeroed(nn.Conv2d(narrow, 3, 1))
+        self.mixing_head = zeroed(nn.Linear(narrow, 9 * FEATURE_STRIDE**2))
+        self.sky_head = PixelHead(narrow, 1)
+
+    def forward(self, rgb: Float[Tensor, "camera 3 height width"], cameras: Cameras, ground: Ground) -> DepthGuess:
+        features = self._decode(rgb, cameras, ground).float()
+        ground_logit, log_size, correction = self.coarse_head(features).unbind(1)
+        # Two guesses: the ray ends on the ground; or on a thing of some size, whose depth grows with the focal length.
+        on_ground = ground_logit.sigmoid()
+        by_size = log_size + (_TYPICAL_DEPTH_M * cameras.focal[:, 1] / cameras.height).log()[:, None, None]
+        on_ground, rest = self._upsample(torch.stack([on_ground, (1 - on_ground) * by_size + correction], 1), features)
+        log_depth = torch.addcmul(rest, on_ground, ground.depth(cameras, _FARTHEST_GROUND_M).log())
+        return DepthGuess(log_depth, self.sky_head(features)[0] - 2, features)
+
+    def _decode(self, rgb: Tensor, cameras: Cameras, ground: Ground) -> Tensor:
+        tokens = self.backbone(rgb)
+        grid = tokens.shape[1:3]
+        quarter = cameras.height // FEATURE_STRIDE, cameras.width // FEATURE_STRIDE
+        token_cues, cues = _ray_cues(cameras.resized(*grid), ground), _ray_cues(cameras.resized(*quarter), ground)
+        with reduced_precision(rgb):
+            tokens = self.attention((self.read_tokens(tokens) + self.read_token_cues(token_cues)).flatten(1, 2))
+            maps = F.pixel_shuffle(self.to_middle(tokens).unflatten(1, grid).permute(0, 3, 1, 2), 2)
+            pixels = self.read_pixels(4 * rgb - 2) + self.read_cues(cues.permute(0, 3, 1, 2))
+            detail = self.detail(pixels)
+            maps = self.middle(detail + resize(channels_last(maps), detail.shape[-2:]))
+            return self.narrow(pixels + resize(maps, quarter))
+
+    def _upsample(
+        self, maps: Float[Tensor, "camera 2 rows columns"], features: Tensor
+    ) -> Float[Tensor, "2 camera h w"]:
+        """Each pixel picks its own mix of the nine nearest cells, which keeps silhouettes sharp."""
+        count, _, rows, columns = maps.shape
+        logits = torch.addmm(
+            self.mixing_head.bias[:, None], self.mixing_head.weight, features.permute(0, 2, 3, 1).flatten(0, 2).T
+        )
+        mixes = logits.view(9, FEATURE_STRIDE, FEATURE_STRIDE, count, rows, columns).softmax(0)
+        padded = F.pad(maps, (1, 1, 1, 1), mode="replicate").transpose(0, 1)[:, None, None]
+        neighbours = [padded[..., dy : dy + rows, dx : dx + columns] for dy in range(3) for dx in range(3)]
+        first, *others = mixes.unbind(0)
+        total = first * neighbours[0]
+        for mix, neighbour in zip(others, neighbours[1:], strict=True):
+            total.addcmul_(mix, neighbour)
+        return total.permute(0, 3, 4, 1, 5, 2).reshape(2, count, rows * FEATURE_STRIDE, columns * FEATURE_STRIDE)
+
+
+def _ray_cues(cameras: Cameras, ground: Ground) -> Float[Tensor, "camera height width cue"]:
+    """The heading is left out: nearly all training pictures look ahead, and the network would lean on that."""
+    x, y = cameras.image_plane()
+    climb = ray_climb(cameras) / ray_length(cameras)
+    log_ground = ground.depth(cameras, _FARTHEST_GROUND_M).log() - math.log(_TYPICAL_DEPTH_M)
+    focal_x, focal_y = cameras.focal.unbind(1)
+    per_camera = [
+        (focal_x / cameras.width).log(),
+        (focal_y / cameras.height).log(),
+        3 * ground.camera_height_m.log() - 1.4,
+        ground.known,
+    ]
+    waves = [wave(frequency * climb) for frequency in _CLIMB_FREQUENCIES for wave in (torch.sin, torch.cos)]
+    cues = [x, y, x.abs(), 3 * climb, (30 * climb).tanh(), log_ground, *waves]
+    return torch.stack(torch.broadcast_tensors(*cues, *(cue[:, None, None] for cue in per_camera)), dim=-1)
