@@ -55,7 +55,7 @@ def load_gsplat() -> Any:
     logger.info("Loading gsplat's CUDA kernels. The first time, compiling them takes several minutes.")
     try:
         from gsplat.cuda._backend import _C
-    except (ImportError, OSError, RuntimeError) as error:
+    except Exception as error:  # the build can fail in any way
         raise InputError(f"gsplat could not compile its CUDA kernels: {remedy}. The cause: {error}") from error
     if _C is None:
         raise InputError(f"rendering on the GPU needs nvcc, which gsplat did not find: {remedy}")

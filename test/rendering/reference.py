@@ -91,5 +91,6 @@ def values_and_gradients(draw, gaussians, cameras, outputs=OUTPUTS):
 def assert_agree(found, expected, tolerance, share=1.0):
     """Each tensor within `tolerance` of its own size plus its typical size, on at least `share` of its elements."""
     for name, wanted in expected.items():
-        close = (found[name] - wanted).abs() <= tolerance * (wanted.abs() + wanted.abs().mean())
-        assert close.double().mean() >= share, f"{name}: off by up to {(found[name] - wanted).abs().max()}"
+        error = (found[name].cpu() - wanted).abs()
+        close = error <= tolerance * (wanted.abs() + wanted.abs().mean())
+        assert close.double().mean() >= share, f"{name}: off by up to {error.max()}"
