@@ -13,6 +13,7 @@ from focusgs_core.model.base.pixel_aligned import HeadConfig
 from focusgs_core.model.completion import CompletionConfig
 from focusgs_core.model.fill import FillConfig
 from focusgs_core.model.ground import GroundSetting
+from focusgs_core.model.plane_sweep import PlaneSweepConfig
 from focusgs_core.model.priors import PriorConfig
 from focusgs_core.settings import Settings, merged, parse_settings, read_yaml
 
@@ -28,11 +29,12 @@ class ModelConfig(Settings):
     """And to this width."""
     ground_z_m: GroundSetting = "auto"
     """The ground's z in the vehicle frame. `auto` takes 0 if the top camera is then 1 to 4.5 m up, else estimates."""
-    base: Literal["pixel_aligned"] = "pixel_aligned"
+    base: Literal["pixel_aligned", "plane_sweep"] = "pixel_aligned"
     """The model that makes the base Gaussians."""
     prior: PriorConfig = PriorConfig()
     encoder: EncoderConfig = EncoderConfig()
     head: HeadConfig = HeadConfig()
+    plane_sweep: PlaneSweepConfig = PlaneSweepConfig()
     ambiguity: AmbiguityConfig = AmbiguityConfig()
     completion: CompletionConfig = CompletionConfig()
     fill: FillConfig = FillConfig()

@@ -19,12 +19,14 @@ from focusgs_core.model.cuda_graph import GraphReplay
 from focusgs_core.model.fill import Fill
 from focusgs_core.model.ground import NOMINAL_HEIGHT_M, Ground
 from focusgs_core.model.layers import PixelHead
+from focusgs_core.model.plane_sweep import PlaneSweepBase
 
 logger = logging.getLogger(__name__)
 
 # A base takes (PosedImages, Ground), returns a BaseScene, and has `channels` and a last layer `head`.
 BASES: dict[str, Callable[[ModelConfig], nn.Module]] = {
     "pixel_aligned": lambda config: PixelAlignedBase(config.prior, config.encoder, config.head),
+    "plane_sweep": lambda config: PlaneSweepBase(config.plane_sweep),
 }
 
 

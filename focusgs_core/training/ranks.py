@@ -9,6 +9,7 @@ from torch import Tensor
 
 from focusgs_core.devices import resolve_device
 from focusgs_core.errors import InputError, import_extra
+from focusgs_core.ranks import Rank
 
 T = TypeVar("T")
 
@@ -17,12 +18,12 @@ class Ranks:
     """A process on its own never imports Lightning, which takes seconds."""
 
     def __init__(self, device: str) -> None:
-        self.device = resolve_device(device)
-        self.rank, self.count = 0, int(os.environ.get("WORLD_SIZE") or os.environ.get("SLURM_STEP_NUM_TASKS") or 1)
+        own = Rank.from_environment()
+        self.rank, self.count, self.device = own.index, own.count, resolve_device(device)
         self._fabric: Any = None
         if self.count > 1:
             self._fabric = _join(self.device.type, self.count)
-            self.rank, self.device = self._fabric.global_rank, self._fabric.device
+            self.device = self._fabric.device
         if self.device.type == "cuda" and self.device.index is not None:
             torch.cuda.set_device(self.device)
 
