@@ -5,9 +5,20 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from focusgs_core.render.cpu import layout as at
 from focusgs_core.render.cpu.compiling import inlined, kernel
-from focusgs_core.render.cpu.lanes import LANE_COUNT, Lanes, at_least, at_most, bits, exp2, splat, where
+from focusgs_core.render.cpu.lanes import (
+    LANE_COUNT,
+    Lanes,
+    at_least,
+    at_most,
+    bits,
+    exp2,
+    log2_bound,
+    magnitude,
+    splat,
+    where,
+)
 from focusgs_core.render.cpu.layout import BLOCK_PX, TILE_BLOCKS, TILE_PX, Images
-from focusgs_core.render.cpu.memory import load, prefetch, store
+from focusgs_core.render.cpu.memory import count_bits, load, prefetch, store
 from focusgs_core.render.cpu.tiles import ROW_MASK, Share
 
 # The rows of a block's state. LIGHT is the transmittance, or 0 once the pixel takes no more.
@@ -18,10 +29,11 @@ BLOCK_COUNT = TILE_BLOCKS**2
 BATCH = 16
 MIN_DIVISOR = 1e-10
 
-_BLOCK_Y, _BLOCK_X = np.divmod(np.arange(BLOCK_COUNT), TILE_BLOCKS)
-_LANE_Y, _LANE_X = np.divmod(np.arange(LANE_COUNT), BLOCK_PX)
-_PIXEL_X = (BLOCK_PX * _BLOCK_X[:, None] + _LANE_X).astype(np.float32)
-_PIXEL_Y = (BLOCK_PX * _BLOCK_Y[:, None] + _LANE_Y).astype(np.float32)
+# Where each block starts in its tile, and each lane in its block.
+_BLOCK_Y, _BLOCK_X = BLOCK_PX * np.indices((TILE_BLOCKS, TILE_BLOCKS), np.float32).reshape(2, -1)
+_LANE_Y, _LANE_X = np.indices((BLOCK_PX, BLOCK_PX), np.float32).reshape(2, -1)
+_HALF_BLOCK_PX = (BLOCK_PX - 1) / 2
+_MOST_BLOCKS_UNTESTED = 9
 
 
 def _bits_between(positions: np.ndarray) -> np.ndarray:
@@ -30,7 +42,7 @@ def _bits_between(positions: np.ndarray) -> np.ndarray:
     return np.packbits((first <= positions) & (positions <= last), -1, "little").view("<u8")[..., 0].copy()
 
 
-_COLUMN_BITS, _ROW_BITS = _bits_between(_BLOCK_X), _bits_between(_BLOCK_Y)
+_COLUMN_BITS, _ROW_BITS = _bits_between(_BLOCK_X / BLOCK_PX), _bits_between(_BLOCK_Y / BLOCK_PX)
 
 
 @inlined
@@ -51,6 +63,22 @@ def blocks_touched(footprints: np.ndarray, row: int, x: int, y: int) -> int:
         np.int64(footprints[row, at.TOP]) - top,
         np.int64(footprints[row, at.BOTTOM]) - top,
     )
+
+
+@inlined
+def blocks_reached(shape: tuple[Lanes, ...], blocks: int) -> int:
+    """Of a large footprint's box, leave out the blocks that its ellipse surely misses."""
+    if count_bits(blocks) <= _MOST_BLOCKS_UNTESTED:
+        return blocks
+    u, v, s_dx, s_dy, t_dy, opacity = shape
+    limit = log2_bound(opacity * (1 / at.MIN_ALPHA))
+    s_slack, t_slack = _HALF_BLOCK_PX * (s_dx + magnitude(s_dy)), _HALF_BLOCK_PX * t_dy
+    reached = np.uint64(0)
+    for part in range(BLOCK_COUNT // LANE_COUNT):
+        dx, dy = load(_BLOCK_X, part) + (_HALF_BLOCK_PX - u), load(_BLOCK_Y, part) + (_HALF_BLOCK_PX - v)
+        s, t = at_least(magnitude(s_dx * dx + s_dy * dy) - s_slack, 0), at_least(magnitude(t_dy * dy) - t_slack, 0)
+        reached |= np.uint64(bits(s * s + t * t <= limit) << part * LANE_COUNT)
+    return blocks & reached
 
 
 @inlined
@@ -99,7 +127,7 @@ def read_channels(footprints: np.ndarray, row: int) -> tuple[float, float, float
 def absorb(shape: tuple[Lanes, ...], block: int, state: np.ndarray) -> tuple[Lanes, Lanes, Lanes, Lanes, int]:
     """Take a footprint's share of a block's light. Gives that share, alpha, s, t and, if it is finished, its bit."""
     u, v, s_dx, s_dy, t_dy, opacity = shape
-    dx, dy = load(_PIXEL_X, block) - u, load(_PIXEL_Y, block) - v
+    dx, dy = load(_LANE_X, 0) - u + _BLOCK_X[block], load(_LANE_Y, 0) - v + _BLOCK_Y[block]
     s, t = s_dx * dx + s_dy * dy, t_dy * dy
     alpha = at_most(opacity * exp2(at_least(-(s * s) - t * t, -100)), at.MAX_ALPHA)
     light = load(state, block * STATE_ROWS + LIGHT)
@@ -129,8 +157,8 @@ def blend(
             for entry in range(batch, min(batch + BATCH, stop)):
                 prefetch(footprints, entries[np.uint64(min(entry + BATCH, stop - 1))] & ROW_MASK)
                 row = entries[np.uint64(entry)] & ROW_MASK
-                blocks = blocks_touched(footprints, row, x, y) & wanted
                 shape = read_shape(footprints, row, x, y)
+                blocks = blocks_reached(shape, blocks_touched(footprints, row, x, y) & wanted)
                 red, green, blue, depth, kind = read_channels(footprints, row)
                 while blocks:
                     block = np.int64(trailing_zeros(blocks))

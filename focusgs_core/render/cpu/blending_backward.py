@@ -14,6 +14,7 @@ from focusgs_core.render.cpu.blending import (
     MIN_DIVISOR,
     STATE_ROWS,
     absorb,
+    blocks_reached,
     blocks_touched,
     open_tile,
     read_channels,
@@ -61,6 +62,7 @@ def blend_backward(
                     store(slots, slot, splat(0))
                     continue
                 shape = read_shape(footprints, row, x, y)
+                blocks = blocks_reached(shape, blocks)
                 red, green, blue, depth, kind = read_channels(footprints, row)
                 h_1 = h_s = h_t = h_ss = h_st = h_tt = d_red = d_green = d_blue = d_depth = drawn = splat(0)
                 while blocks:

@@ -93,6 +93,11 @@ def add_to_columns(typing: Any, table: Any, first_row: Any, columns: Any, flags:
     return types.void(table, types.int64, columns, flags), emit
 
 
+@intrinsic
+def count_bits(typing: Any, word: Any) -> Any:
+    return types.int64(types.uint64), lambda context, builder, signature, values: builder.ctpop(values[0])
+
+
 def _zip_round(builder: ir.IRBuilder, rows: list[ir.Value]) -> list[ir.Value]:
     """Four of these transpose sixteen rows."""
     half = len(rows) // 2
