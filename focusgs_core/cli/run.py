@@ -1,9 +1,8 @@
 """focusgs run: a source in, a folder of Gaussians, masks and views out."""
 
-import logging
 import time
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -17,18 +16,19 @@ from focusgs_core.cli.flags import parse_assignments
 from focusgs_core.errors import InputError
 from focusgs_core.ingest.settings import IngestSettings
 from focusgs_core.model import FocusGS, load_model
-from focusgs_core.outputs.frame_files import DEFAULT_OUTPUTS, FrameRecord, FrameResult, Output, read_record, write_frame
+from focusgs_core.outputs.frame_files import DEFAULT_OUTPUTS, FrameRecord, FrameResult, Output
 from focusgs_core.outputs.frame_reader import IO_THREADS, DecodedFrame, FrameReader
+from focusgs_core.outputs.frame_writer import FrameWriter
 from focusgs_core.outputs.overlap import background_jobs
+from focusgs_core.outputs.rig_clip import read_rig, write_rig_clip
 from focusgs_core.outputs.run_folder import RunFolder
-from focusgs_core.outputs.splat_files import Axes
+from focusgs_core.outputs.splat_files import FORMATS, Axes
+from focusgs_core.outputs.video import Video, VideoSettings
 from focusgs_core.outputs.views import DEFAULT_VIEWS, ViewSettings, render_views
 from focusgs_core.progress import with_progress
 from focusgs_core.ranks import Rank
 from focusgs_core.settings import Settings
-from focusgs_core.sources import open_source
-
-_log = logging.getLogger(__name__)
+from focusgs_core.sources import open_source, source_kind
 
 
 class Arguments(Settings):
@@ -56,15 +56,27 @@ class Arguments(Settings):
     """The axes of the splat files. With `viewer`, the scene stands upright in web viewers."""
     views: dict[str, ViewSettings] = DEFAULT_VIEWS
     """The novel views, by name."""
+    video: VideoSettings = VideoSettings()
+    """A video of the drive. Adding it to a finished run reconstructs nothing again."""
+    rig: str | None = None
+    """Draw the drive for other cameras, as the clip OUT/rig: a YAML file of views, or a source that has the rig."""
     ingest: IngestSettings = IngestSettings()
     """Which messages of a bag make up the rig."""
 
 
 def run(arguments: Arguments) -> None:
+    for line in reconstruct(arguments):
+        print(line)
+
+
+def reconstruct(arguments: Arguments) -> list[str]:
+    """Returns what to tell the user. Of several ranks, the last to finish writes what covers the whole drive."""
     rank = Rank.from_environment()
     device = rank.device(arguments.device)
-    source = open_source(arguments.source, arguments.ingest)
+    extras = _plan_extras(arguments)
+    source_kind(arguments.source)  # a wrong path is refused without waiting for the model
     model = load_model(arguments.model, device, parse_assignments(arguments.set))
+    source = open_source(arguments.source, arguments.ingest, with_depth=model.config.prior.kind == "files")
     reader = FrameReader(source, (model.config.height, model.config.width), arguments.max_frames, rank)
     # Nothing on disk changes before the source has given a frame.
     frames = iter(reader)
@@ -73,41 +85,46 @@ def run(arguments: Arguments) -> None:
         raise InputError(f"{arguments.source} gave no frames; `focusgs check` tells why")
     folder = RunFolder(arguments.out)
     with folder.claimed(_made_from(arguments, model), arguments.overwrite, rank):
-        share = len(rank.share(reader.frame_count))
-        _reconstruct(with_progress(chain(first, frames), "Reconstructing", share), model, folder, arguments)
+        share = with_progress(chain(first, frames), "Reconstructing", len(rank.share(reader.frame_count)))
+        with background_jobs(IO_THREADS) as start:
+            writer = FrameWriter(folder, arguments.outputs, arguments.axes, reader.frame_count, start)
+            _reconstruct_frames(writer.unwritten(share), model, writer, arguments)
         with folder.lock():
-            if set(folder.frame_indices()).issuperset(range(reader.frame_count)):  # else a later rank finishes
-                _finish(folder, arguments, device)
+            if not set(folder.frame_indices()).issuperset(range(reader.frame_count)):
+                return []
+            records = {index: record for index, record in folder.records().items() if record.cameras}
+            if not records:
+                raise InputError(f"no picture of {arguments.source} could be decoded")
+            folder.write_summary({"source": arguments.source, "model": arguments.model, "device": str(device)})
+            lines = [f"Frames: {len(records)} in {folder.path}"]
+            return lines + [f"{label}: {write(folder, records, device)}" for label, write in extras.items()]
 
 
-def _reconstruct(frames: Iterable[DecodedFrame], model: FocusGS, folder: RunFolder, arguments: Arguments) -> None:
+def _reconstruct_frames(
+    frames: Iterable[DecodedFrame], model: FocusGS, writer: FrameWriter, arguments: Arguments
+) -> None:
     views = arguments.views if {"views", "sheet"} & set(arguments.outputs) else {}
-    with background_jobs(IO_THREADS) as start:
-        for decoded in frames:
-            path = folder.frame(decoded.index)
-            if path.exists():
-                if read_record(path).input_checksum != decoded.checksum:
-                    raise InputError(f"the source has changed since {path} was written; add --overwrite to start anew")
-                continue
-            result = None
-            if decoded.frame is not None:
-                started = time.perf_counter()
-                scene = model.reconstruct(decoded.frame)
-                on_cpu = scene.to("cpu")
-                reconstruct_s = time.perf_counter() - started
-                result = FrameResult(decoded.frame, on_cpu, render_views(scene.gaussians, views), reconstruct_s)
-            record = FrameRecord(
-                input_checksum=decoded.checksum, dropped_cameras=decoded.dropped_cameras, axes=arguments.axes
-            )
-            start(partial(write_frame, path, record, result, arguments.outputs))
+    for decoded in frames:
+        if decoded.frame is None:
+            writer.write(decoded, None)
+            continue
+        started = time.perf_counter()
+        scene = model.reconstruct(decoded.frame)
+        on_cpu = scene.to("cpu")
+        seconds = time.perf_counter() - started
+        writer.write(decoded, FrameResult(decoded.frame, on_cpu, render_views(scene.gaussians, views), seconds))
 
 
-def _finish(folder: RunFolder, arguments: Arguments, device: torch.device) -> None:
-    records = folder.records()
-    if not any(record.cameras for record in records.values()):
-        raise InputError(f"no picture of {arguments.source} could be decoded")
-    folder.write_summary(records, {"source": arguments.source, "model": arguments.model, "device": str(device)})
-    _log.info("The results are in %s", folder.path)
+def _plan_extras(arguments: Arguments) -> dict[str, Callable[[RunFolder, dict[int, FrameRecord], torch.device], Path]]:
+    """What is drawn from the stored Gaussians afterwards. Mistakes in it show now, not after a long run."""
+    extras: dict[str, Callable[..., Path]] = {}
+    if arguments.rig is not None:
+        extras["Clip"] = partial(write_rig_clip, rig=read_rig(arguments.rig))
+    if arguments.video.path is not None:
+        extras["Video"] = Video.planned(arguments.video, arguments.video.path).write
+    if extras and not FORMATS.keys() & set(arguments.outputs):
+        raise InputError("a video or a rig is drawn from the stored Gaussians: add ply, splat or spz to --outputs")
+    return extras
 
 
 def _made_from(arguments: Arguments, model: FocusGS) -> dict[str, Any]:
@@ -115,7 +132,7 @@ def _made_from(arguments: Arguments, model: FocusGS) -> dict[str, Any]:
     for values in model.state_dict().values():
         if isinstance(values, torch.Tensor) and not values.is_quantized:
             weights = zlib.crc32(values.cpu().reshape(-1).view(torch.uint8).numpy().data, weights)
-    source = Path(arguments.source)
+    source = Path(arguments.source).expanduser()
     return arguments.model_dump(mode="json", include={"axes", "views", "ingest"}) | {
         "source": str(source.resolve()) if source.exists() else arguments.source,
         "outputs": sorted(set(arguments.outputs)),

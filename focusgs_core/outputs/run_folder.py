@@ -75,12 +75,13 @@ class RunFolder:
         """Note files as ours before writing them, and refuse if someone else's lie there."""
         manifest = self.manifest()
         assert manifest is not None
-        new = [name for name in names if name not in manifest.files]
+        new = sorted(set(names).difference(manifest.files))
         for name in new:
             self._refuse_if_present(self.path / name)
         self._write_manifest(manifest.model_copy(update={"files": manifest.files + new}))
 
-    def write_summary(self, records: dict[int, FrameRecord], details: dict[str, Any]) -> None:
+    def write_summary(self, details: dict[str, Any]) -> None:
+        records = self.records()
         done = [record for record in records.values() if record.cameras]
         summary = details | {
             "frames": len(done),

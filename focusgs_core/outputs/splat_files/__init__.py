@@ -15,7 +15,7 @@ from focusgs_core.outputs.splat_files import ply, splat, spz
 
 Axes = Literal["vehicle", "viewer"]
 
-# Each has write(gaussians, file), read(data) and BYTES_PER_GAUSSIAN.
+# Each has write(gaussians, file) and read(data).
 FORMATS: dict[str, ModuleType] = {"ply": ply, "splat": splat, "spz": spz}
 
 

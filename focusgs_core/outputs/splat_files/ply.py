@@ -16,7 +16,6 @@ _QUATS = ["rot_0", "rot_1", "rot_2", "rot_3"]
 _STANDARD = [*_MEANS, *_COLORS, "opacity", *_SCALES, *_QUATS]
 # `source` is a float too, since several readers take nothing else.
 _PROPERTIES = [*_STANDARD, "source"]
-BYTES_PER_GAUSSIAN = 4 * len(_PROPERTIES)
 
 _TYPES = {"float": "<f4", "float32": "<f4", "double": "<f8", "uchar": "u1", "uint8": "u1", "int": "<i4", "uint": "<u4"}
 _FORMAT_LINE = "format binary_little_endian 1.0"

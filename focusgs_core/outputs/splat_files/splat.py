@@ -8,7 +8,6 @@ from focusgs_core.geometry import Gaussians
 from focusgs_core.outputs.splat_files.values import gaussians_from_arrays, to_bytes, visible
 
 _RECORD = np.dtype([("mean", "<f4", 3), ("scale", "<f4", 3), ("color", "u1", 3), ("opacity", "u1"), ("quat", "u1", 4)])
-BYTES_PER_GAUSSIAN = _RECORD.itemsize
 
 
 def write(gaussians: Gaussians, file: BinaryIO) -> None:
@@ -22,11 +21,11 @@ def write(gaussians: Gaussians, file: BinaryIO) -> None:
     # order to 1%, and NumPy sorts 16-bit keys by radix.
     weight = (gaussians.scales.prod(dim=1) * gaussians.opacities).float().numpy()
     order = np.argsort(~(weight.view(np.uint32) >> 16).astype(np.uint16), kind="stable")
-    file.write(records.view(np.uint8).reshape(-1, BYTES_PER_GAUSSIAN).take(order, axis=0).data)
+    file.write(records.view(np.uint8).reshape(-1, _RECORD.itemsize).take(order, axis=0).data)
 
 
 def read(data: bytes) -> Gaussians:
-    if len(data) % BYTES_PER_GAUSSIAN:
+    if len(data) % _RECORD.itemsize:
         raise ValueError("it is cut short")
     records = np.frombuffer(data, _RECORD)
     quats = records["quat"] - np.float32(128)

@@ -13,8 +13,6 @@ from focusgs_core.errors import InputError
 from focusgs_core.geometry import Gaussians
 from focusgs_core.outputs.splat_files.values import SH_C0, gaussians_from_arrays, to_bytes, visible
 
-BYTES_PER_GAUSSIAN = 20  # before compression
-
 _HEADER = struct.Struct("<4sIIBBBB")  # magic, version, count, SH degree, fractional bits, flags, reserved
 _MAGIC = b"NGSP"
 _FRACTIONAL_BITS = 12

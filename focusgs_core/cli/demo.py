@@ -1,0 +1,48 @@
+"""focusgs demo: the main job on a generated street."""
+
+import shlex
+import sys
+from pathlib import Path
+
+from pydantic import Field
+
+from focusgs_core.cli import run as run_command
+from focusgs_core.outputs.run_folder import RunFolder
+from focusgs_core.outputs.video import VideoSettings
+from focusgs_core.settings import Settings
+
+_DEFAULT_OUT = Path("out/demo")
+
+
+class Arguments(Settings):
+    """Reconstruct a generated street and film a lane change through it."""
+
+    out: Path = _DEFAULT_OUT
+    """The folder to write to. In the default one, an earlier demo is replaced."""
+    overwrite: bool = False
+    """Replace the results of any earlier run."""
+    seed: int = Field(0, ge=0)
+    """Which street."""
+    max_frames: int = Field(4, ge=1)
+    """How many frames of the drive to reconstruct."""
+    model: str = "onboard"
+    """A shipped model's name, or a checkpoint folder."""
+    device: str = "auto"
+    """auto, cpu, cuda or cuda:N."""
+
+
+def run(arguments: Arguments) -> None:
+    earlier = RunFolder(arguments.out).manifest()
+    was_demo = earlier is not None and str(earlier.made_from.get("source")).startswith("street:")
+    run_command.run(
+        run_command.Arguments(
+            source=f"street:{arguments.seed}",
+            overwrite=arguments.overwrite or (was_demo and arguments.out == _DEFAULT_OUT),
+            video=VideoSettings(path="lane-change"),
+            **arguments.model_dump(include={"out", "max_frames", "model", "device"}),
+        )
+    )
+    # Under `make demo`, the environment is not on the user's PATH.
+    beside_python = Path(sys.executable).with_name("focusgs")
+    program = [str(beside_python)] if beside_python.exists() else [sys.executable, "-m", "focusgs_core"]
+    print(f"To fly through the scene: {shlex.join([*program, 'view', str(arguments.out)])}")

@@ -1,0 +1,1 @@
+"""Splats in the browser. This package needs the extra `view`."""
