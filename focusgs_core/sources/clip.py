@@ -14,7 +14,8 @@ from focusgs_core.sources.clip_file import FrameEntry, ViewEntry, read_clip_file
 from focusgs_core.sources.kinds import CLIP_FILE, find_clips
 from focusgs_core.sources.sequence import LazySequence, located
 
-DEPTH_UNITS_PER_M = 256
+DEPTH_STEPS_PER_M = 256
+SKY_DEPTH_CODE = 65535
 
 
 @dataclass(frozen=True)
@@ -70,5 +71,5 @@ class ClipSource(LazySequence[RigFrame]):
 def _decode_depth(file: EncodedPicture) -> Float32[np.ndarray, "rows columns"]:
     values = file.decode(cv2.IMREAD_UNCHANGED)
     if values.dtype != np.uint16 or values.ndim != 2:
-        raise InputError(f"{file.label}: depth must be a one-channel 16-bit PNG of metres x {DEPTH_UNITS_PER_M}")
-    return values / np.float32(DEPTH_UNITS_PER_M)
+        raise InputError(f"{file.label}: depth must be a one-channel 16-bit PNG of metres x {DEPTH_STEPS_PER_M}")
+    return np.where(values == SKY_DEPTH_CODE, np.float32(np.inf), values / np.float32(DEPTH_STEPS_PER_M))

@@ -1,16 +1,15 @@
 """The index of a nuScenes download: built once, cached, and mapped into memory, so that workers share one copy."""
 
-import hashlib
 import logging
-import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
 
-from focusgs_core.files import atomic
+from focusgs_core.errors import InputError
+from focusgs_core.sources.cache import cached_folder
 from focusgs_core.sources.nuscenes.tables import TABLES, build_arrays
 from focusgs_core.sources.sequence import located
 
@@ -37,40 +36,24 @@ class NuScenesIndex:
 
 
 def load_index(tables: Path) -> NuScenesIndex:
+    files = [tables / f"{table}.json" for table in TABLES]
     with located(f"the nuScenes tables in {tables} are incomplete"):
-        states = [(tables / f"{table}.json").stat() for table in TABLES]
-    if sum(state.st_size for state in states) < MIN_CACHED_BYTES:
-        return NuScenesIndex(**build_arrays(tables))  # type: ignore[arg-type]
-
-    identity = repr((_FORMAT, str(tables.resolve()), [(state.st_size, state.st_mtime_ns) for state in states]))
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "focusgs"
-    cache = home / f"nuscenes-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
-    try:
-        return _map(cache)
-    except (OSError, ValueError, EOFError):
-        pass
-    try:
-        home.mkdir(parents=True, exist_ok=True)
-        # Of the ranks that start together, one builds and the others wait.
-        with FileLock(f"{cache}.lock"):
-            return _map_or_build(tables, cache)
-    except OSError as error:
-        logger.warning("Cannot cache the nuScenes index (%s); XDG_CACHE_HOME says where it goes.", error)
-        return NuScenesIndex(**build_arrays(tables))  # type: ignore[arg-type]
+        size = sum(file.stat().st_size for file in files)
+    if size >= MIN_CACHED_BYTES:
+        try:
+            return _map(cached_folder("nuscenes", files, _FORMAT, partial(_save, tables)))
+        except OSError as error:
+            logger.warning("Cannot cache the nuScenes index, so each start will build it: %s", error)
+    return NuScenesIndex(**build_arrays(tables), cache=None)
 
 
-def _map_or_build(tables: Path, cache: Path) -> NuScenesIndex:
-    try:
-        return _map(cache)
-    except (OSError, ValueError, EOFError):
-        logger.info("Indexing %s, once; the index is kept in %s", tables, cache)
-    with atomic(cache) as partial:
-        partial.mkdir()
-        for name, array in build_arrays(tables).items():
-            np.save(partial / f"{name}.npy", array)
-    return _map(cache)
+def _save(tables: Path, cache: Path) -> None:
+    for name, array in build_arrays(tables).items():
+        np.save(cache / f"{name}.npy", array)
 
 
 def _map(cache: Path) -> NuScenesIndex:
-    scenes, frames, readings, calibrations = (np.load(cache / f"{name}.npy", mmap_mode="r") for name in _ARRAYS)
-    return NuScenesIndex(scenes, frames, readings, calibrations, cache)
+    try:
+        return NuScenesIndex(**{name: np.load(cache / f"{name}.npy", mmap_mode="r") for name in _ARRAYS}, cache=cache)
+    except (FileNotFoundError, ValueError, EOFError) as error:
+        raise InputError(f"the cached nuScenes index is damaged; delete {cache} to have it built again") from error

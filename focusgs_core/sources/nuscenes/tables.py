@@ -33,7 +33,7 @@ class _Pose(msgspec.Struct, gc=False):
 
 class _Calibration(_Pose):
     sensor_token: str
-    camera_intrinsic: list[list[float]] = []  # noqa: RUF012
+    camera_intrinsic: list[list[float]] = []
 
 
 class _Scene(msgspec.Struct):
