@@ -26,6 +26,13 @@ class Unreadable:
     reason: str
 
 
+def read_sample(samples: Draws, draw: int) -> Any:
+    try:
+        return samples[draw]
+    except (InputError, OSError) as error:
+        return Unreadable(str(error))
+
+
 def load_draws(samples: Draws, draws: range, workers: int | None, device: torch.device) -> Iterator[tuple[int, Any]]:
     """Each draw with its sample, or with an Unreadable."""
     on_gpu = device.type == "cuda"
@@ -49,10 +56,7 @@ class _Guarded(Dataset):
     samples: Draws
 
     def __getitem__(self, draw: int) -> tuple[int, Any]:
-        try:
-            return draw, self.samples[draw]
-        except (InputError, OSError) as error:
-            return draw, Unreadable(str(error))
+        return draw, read_sample(self.samples, draw)
 
 
 def _start_worker(_: int) -> None:

@@ -1,0 +1,3 @@
+# The number of completion blocks.
+extends: paper
+completion: {blocks: 6}

@@ -1,0 +1,3 @@
+# Row (b): base Gaussians alone, started from the depth prior.
+extends: paper
+completion: {queries: 0}

@@ -1,0 +1,3 @@
+# Without cross-view aggregation.
+extends: paper
+completion: {cross_attention: false}

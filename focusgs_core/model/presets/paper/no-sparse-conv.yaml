@@ -1,0 +1,3 @@
+# Without self-context aggregation.
+extends: paper
+completion: {sparse_conv: false}

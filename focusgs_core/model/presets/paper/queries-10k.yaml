@@ -1,0 +1,3 @@
+# The query budget.
+extends: paper
+completion: {queries: 10000}
