@@ -1,0 +1,51 @@
+"""`focusgs train-prior`: train the built-in depth prior on pictures with depth."""
+
+import logging
+from pathlib import Path
+
+import torch
+from pydantic import Field
+from tyro.conf import OmitArgPrefixes, Positional
+
+from focusgs_core.devices import resolve_device
+from focusgs_core.model import build_model, load_config
+from focusgs_core.settings import Settings
+from focusgs_core.training.loop import LoopSettings, fit
+from focusgs_core.training.prior.batches import BatchSettings, DepthBatches
+from focusgs_core.training.prior.objective import PriorObjective
+from focusgs_core.training.prior.pictures import generate_pictures, read_pictures
+from focusgs_core.training.prior.sky_labels import label_sky
+
+logger = logging.getLogger(__name__)
+
+
+class Arguments(Settings):
+    """Train the built-in depth prior. DIR/model is a whole model whose other parts are still plain geometry."""
+
+    sources: Positional[tuple[str, ...]] = Field(min_length=1)
+    """Clip folders with depth, or nuScenes roots with LiDAR. Their vehicle frames must lie on the ground."""
+    out: Path
+    """Folder for the run. The same command resumes it."""
+    preset: str = "onboard"
+    """A preset's name, or a YAML file of model settings."""
+    validate_on: tuple[str, ...] = ()
+    """Sources to report AbsRel on at the end."""
+    batch: BatchSettings = BatchSettings()
+    loop: OmitArgPrefixes[LoopSettings] = LoopSettings(steps=10_000, learning_rate=1e-3, warmup_steps=100)
+
+
+def run(arguments: Arguments) -> None:
+    config, batch, loop = load_config(arguments.preset), arguments.batch, arguments.loop
+    torch.manual_seed(loop.seed)
+    objective = PriorObjective(build_model(config))
+    real = read_pictures(arguments.sources)
+    held_out = {source: read_pictures([source]) for source in arguments.validate_on}
+    if config.prior.network and config.prior.network.backbone:
+        real = label_sky(real, config.prior.network.backbone, resolve_device(loop.device))
+    generated = generate_pictures(batch.streets if batch.generated else 0)
+    batches = DepthBatches(real, generated, (config.height, config.width), batch, loop.seed)
+    fit(
+        objective, batches, arguments.out, loop, about={"sources": list(arguments.sources), "batch": batch.model_dump()}
+    )
+    for source, pictures in held_out.items():
+        logger.info("AbsRel on %s: %.4f", source, objective.abs_rel(pictures))

@@ -1,0 +1,1 @@
+"""Training the built-in depth prior from single pictures with depth."""
