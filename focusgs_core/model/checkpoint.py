@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from focusgs_core.devices import resolve_device
@@ -64,7 +64,9 @@ def save_model(model: FocusGS, folder: str | Path) -> None:
         partial.mkdir()
         stored = {"format_version": FORMAT_VERSION, "model": model.config.model_dump(mode="json")}
         (partial / "config.json").write_text(json.dumps(stored, indent=2) + "\n")
-        save_file({name: t.cpu().contiguous() for name, t in model.state_dict().items()}, partial / "model.safetensors")
+        # save_file would leave the weights readable by their owner alone.
+        weights = save({name: tensor.cpu().contiguous() for name, tensor in model.state_dict().items()})
+        (partial / "model.safetensors").write_bytes(weights)
 
 
 def _assemble(config: ModelConfig) -> FocusGS:
