@@ -12,6 +12,7 @@ from focusgs_core.errors import InputError
 from focusgs_core.geometry.poses import Pose, camera_pose, is_rigid
 from focusgs_core.outputs.views import DEFAULT_VIEWS
 from focusgs_core.settings import Settings, parse_settings, read_yaml
+from focusgs_core.sources.sequence import read_json
 
 
 def _lane_change(turn: float) -> Pose:
@@ -52,8 +53,8 @@ class _AnglePose(Settings):
 
 def read_poses(path: Path) -> list[Pose]:
     """A YAML or JSON list, each entry with `xyz` and `rpy` or with `camera_to_vehicle`."""
-    entries = read_yaml(path)
-    if not isinstance(entries, list):
+    entries = read_json(path) if path.suffix.lower() == ".json" else read_yaml(path)
+    if not isinstance(entries, list) or not entries:
         raise InputError(f"{path} must be a list of poses, such as [{{xyz: [0, 0, 2], rpy: [0, 0.1, 0]}}]")
     return [_parse_pose(entry, f"{path}, pose {number}") for number, entry in enumerate(entries)]
 
