@@ -73,18 +73,11 @@ def bag_examples(bag: Path, height: int, width: int, split: Split, settings: Sam
         write_clip(_readable(frames, bag, height, width), folder, height, width)
 
     files = sorted(path for path in bag.iterdir() if path.is_file()) if bag.is_dir() else [bag]
-    recipe = (_BAG_CACHE_FORMAT, height, width, settings.ingest.model_dump_json())
-    clip = cached_folder("bag", [*files, *_files_named_in(settings.ingest.model_dump())], recipe, unpack)
+    ingest = settings.ingest
+    named = [ingest.calibration, *(name for each in ingest.camera.values() for name in (each.info_file, each.mask))]
+    files += [Path(name).expanduser() for name in named if name]
+    clip = cached_folder("bag", files, (_BAG_CACHE_FORMAT, height, width, ingest.model_dump_json()), unpack)
     return DriveExamples(clip, split, settings, bag)
-
-
-def _files_named_in(value: object) -> Iterator[Path]:
-    """Calibration and mask files shape the frames too."""
-    if isinstance(value, Path) and value.is_file():
-        yield value
-    elif isinstance(value, dict | list | tuple):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from _files_named_in(part)
 
 
 def _readable(frames: Iterable[RigFrame], bag: Path, height: int, width: int) -> Iterator[RigFrame]:

@@ -43,6 +43,10 @@ class Examples(ABC):
     def read(self, index: int, random: np.random.Generator | None = None) -> Example:
         """Training passes `random`, to vary and to cap the novel views; without it the example is whole and fixed."""
 
+    def reference_disparity(self, view: CameraView) -> np.ndarray | None:
+        """What PCC is measured against, if the data set has it."""
+        return None
+
 
 def novel_views(
     inputs: RigFrame,

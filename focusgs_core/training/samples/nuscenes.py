@@ -5,11 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from focusgs_core.geometry import RigFrame
+from focusgs_core.geometry import CameraView, RigFrame
+from focusgs_core.ingest.pictures import EncodedPicture
 from focusgs_core.sources.lidar import with_lidar_depth
 from focusgs_core.sources.nuscenes import NuScenesReader
 from focusgs_core.sources.nuscenes.bins import NO_FRAME, make_bins
-from focusgs_core.sources.nuscenes.teacher import read_teacher_depth
+from focusgs_core.sources.nuscenes.teacher import read_reference_disparity, read_teacher_depth
 from focusgs_core.training.samples.examples import Example, Examples, novel_views
 from focusgs_core.training.samples.settings import SampleSettings, Split
 
@@ -32,9 +33,17 @@ class NuScenesExamples(Examples):
         inputs, others = self._frame(centre), [end for end in ends if end != NO_FRAME]
         return Example(inputs, novel_views(inputs, others, self._frame, self.settings.max_novel_views, random))
 
+    def reference_disparity(self, view: CameraView) -> np.ndarray | None:
+        return read_reference_disparity(_file(view))
+
     def _frame(self, number: int) -> RigFrame:
         frame = self.reader.read(number, with_lidar=self.settings.depth != "none")
         if self.settings.depth == "teacher":
-            paths = zip(frame.views, self.reader.picture_paths(number), strict=True)
-            frame = replace(frame, views=tuple(replace(view, depth=read_teacher_depth(path)) for view, path in paths))
+            views = (replace(view, depth=read_teacher_depth(_file(view))) for view in frame.views)
+            frame = replace(frame, views=tuple(views))
         return with_lidar_depth(frame)
+
+
+def _file(view: CameraView) -> Path:
+    assert isinstance(view.picture, EncodedPicture) and isinstance(view.picture.source, Path)
+    return view.picture.source
