@@ -34,7 +34,7 @@ class Gaussians:
 
     @classmethod
     def concatenate(cls, parts: Sequence["Gaussians"]) -> "Gaussians":
-        return cls(*(torch.cat([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+        return cls(*(torch.cat([getattr(part, field.name) for part in parts]) for field in fields(parts[0])))
 
     def __len__(self) -> int:
         return self.means.shape[0]

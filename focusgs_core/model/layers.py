@@ -15,7 +15,9 @@ Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
 
 def reduced_precision(like: Tensor) -> torch.autocast:
     """For the networks. Geometry stays outside: bfloat16 would put depth on steps of 0.4%."""
-    return torch.autocast(like.device.type, torch.bfloat16, has_fast_bfloat16(like.device), cache_enabled=False)
+    return torch.autocast(
+        "cuda" if like.is_cuda else "cpu", torch.bfloat16, has_fast_bfloat16(like.device), cache_enabled=False
+    )
 
 
 def zeroed(layer: Layer) -> Layer:

@@ -48,7 +48,7 @@ class SubmanifoldConv3d(nn.Module):
     def forward(
         self, features: Float[Tensor, "point channel"], neighbours: Int[Tensor, "point 27"]
     ) -> Float[Tensor, "point out"]:
-        device = features.device.type
+        device = "cuda" if features.is_cuda else "cpu"
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else features.dtype
         table, weight, bias = F.pad(features, (0, 0, 0, 1)).to(dtype), self.weight.flatten(1).to(dtype), self.bias
         in_chunks = device == "cpu" and not torch.is_grad_enabled()

@@ -38,6 +38,33 @@ class _Affine(nn.Module):
         return F.linear(tokens, self.weight, self.bias)
 
 
+class _Adapted(nn.Module):
+    """A frozen layer with a trained low-rank change, which costs nothing outside training: it is merged in."""
+
+    merged: Tensor
+
+    def __init__(self, frozen: _Affine, rank: int) -> None:
+        super().__init__()
+        outputs, inputs = frozen.weight.shape
+        self.frozen = frozen
+        self.down = nn.Parameter(torch.randn(rank, inputs) * inputs**-0.5)
+        self.up = nn.Parameter(torch.zeros(outputs, rank))
+        # DINOv2's layers differ a hundredfold in size, and each should change by a like share.
+        self.scale = 10 * float(frozen.weight.std())
+        self.register_buffer("merged", frozen.weight.clone(), persistent=False)
+
+    def _weight(self) -> Tensor:
+        return torch.addmm(self.frozen.weight.float(), self.up, self.down, alpha=self.scale).to(self.merged.dtype)
+
+    def train(self, mode: bool = True) -> "_Adapted":
+        if not mode:
+            self.merged.copy_(self._weight().detach())
+        return super().train(mode)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return F.linear(tokens, self._weight() if self.training else self.merged, self.frozen.bias)
+
+
 def _read(weights: dict[str, Tensor], *names: str, scale: str | None = None) -> _Affine:
     weight, bias = (torch.cat([weights[f"{name}.{part}"].float() for name in names]) for part in ("weight", "bias"))
     if scale is not None:
@@ -46,14 +73,17 @@ def _read(weights: dict[str, Tensor], *names: str, scale: str | None = None) -> 
 
 
 class _Block(nn.Module):
-    def __init__(self, weights: dict[str, Tensor], at: str, heads: int) -> None:
+    def __init__(self, weights: dict[str, Tensor], at: str, heads: int, rank: int) -> None:
         super().__init__()
         self.heads = heads
         self.norm1, self.norm2 = _read(weights, f"{at}.norm1"), _read(weights, f"{at}.norm2")
-        self.qkv = _read(weights, *(f"{at}.attention.attention.{part}" for part in ("query", "key", "value")))
-        self.out = _read(weights, f"{at}.attention.output.dense", scale=f"{at}.layer_scale1.lambda1")
-        self.widen = _read(weights, f"{at}.mlp.fc1")
-        self.narrow = _read(weights, f"{at}.mlp.fc2", scale=f"{at}.layer_scale2.lambda1")
+        layers = (
+            _read(weights, *(f"{at}.attention.attention.{part}" for part in ("query", "key", "value"))),
+            _read(weights, f"{at}.attention.output.dense", scale=f"{at}.layer_scale1.lambda1"),
+            _read(weights, f"{at}.mlp.fc1"),
+            _read(weights, f"{at}.mlp.fc2", scale=f"{at}.layer_scale2.lambda1"),
+        )
+        self.qkv, self.out, self.widen, self.narrow = (_Adapted(layer, rank) if rank else layer for layer in layers)
 
     def forward(self, tokens: Float[Tensor, "batch token channel"]) -> Tensor:
         tokens = tokens + self.out(self_attention(self.qkv(self.norm1(tokens)), self.heads))
@@ -64,7 +94,7 @@ class FrozenDinov2(nn.Module):
     class_token: Tensor
     positions: Tensor
 
-    def __init__(self, name_or_folder: str, layers: tuple[int, ...], size: tuple[int, int]) -> None:
+    def __init__(self, name_or_folder: str, layers: tuple[int, ...], size: tuple[int, int], rank: int = 0) -> None:
         """`layers` count from 1; those past the last one named are not run. Pictures are resized to `size`."""
         super().__init__()
         folder = pretrained_folder(name_or_folder)
@@ -73,7 +103,7 @@ class FrozenDinov2(nn.Module):
             weights = load_file(folder / "model.safetensors")
             heads = json.loads((folder / "config.json").read_bytes())["num_attention_heads"]
             self.embed = _read(weights, "embeddings.patch_embeddings.projection")
-            self.blocks = nn.ModuleList(_Block(weights, f"encoder.layer.{n}", heads) for n in range(max(layers)))
+            self.blocks = nn.ModuleList(_Block(weights, f"encoder.layer.{n}", heads, rank) for n in range(max(layers)))
             self.norm = _read(weights, "layernorm")
         except (KeyError, ValueError, SafetensorError) as error:
             raise InputError(f"{name_or_folder} is not a whole DINOv2 in transformers' layout: {error!r}") from error
@@ -85,12 +115,12 @@ class FrozenDinov2(nn.Module):
         self.register_buffer("class_token", weights["embeddings.cls_token"] + positions[:, :1], persistent=False)
         self.channels = positions.shape[2] * len(layers)
 
-    @torch.no_grad()
     def forward(self, rgb: Float[Tensor, "batch 3 height width"]) -> Float[Tensor, "batch rows columns channel"]:
         dtype = torch.bfloat16 if has_fast_bfloat16(rgb.device) else torch.float32
         if self.positions.dtype != dtype:
-            self.to(dtype)
-        with torch.autocast(rgb.device.type, enabled=False):
+            for buffer in self.buffers():
+                buffer.data = buffer.data.to(dtype)
+        with torch.autocast("cuda" if rgb.is_cuda else "cpu", enabled=False):
             images = standardize(F.interpolate(rgb, self.size, mode="bilinear")).to(dtype)
             patches = images.unfold(2, PATCH, PATCH).unfold(3, PATCH, PATCH).permute(0, 2, 3, 1, 4, 5).flatten(3)
             tokens = self.embed(patches.flatten(1, 2)) + self.positions

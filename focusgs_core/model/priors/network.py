@@ -41,6 +41,8 @@ class DepthNetworkConfig(Settings):
     """Height and width of the backbone's input."""
     backbone_layers: Annotated[tuple[Annotated[int, Field(gt=0)], ...], Field(min_length=1)] = (3, 6, 9, 12)
     """The layers that the decoder reads."""
+    backbone_rank: Annotated[int, Field(ge=0, le=256)] = 0
+    """Rank of the trained change to each of the backbone's layers; 0 leaves it as published."""
     widths: tuple[Width, Width, Width] = (192, 64, 32)
     """Decoder channels on the backbone's tokens, and at an eighth and a quarter of the picture's size."""
     attention_blocks: Annotated[int, Field(ge=0, le=32)] = 2
@@ -59,7 +61,7 @@ class DepthNetwork(nn.Module):
         super().__init__()
         wide, middle, narrow = config.widths
         self.backbone: FrozenDinov2 | PatchBackbone = (
-            FrozenDinov2(config.backbone, config.backbone_layers, config.backbone_size)
+            FrozenDinov2(config.backbone, config.backbone_layers, config.backbone_size, config.backbone_rank)
             if config.backbone
             else PatchBackbone(config.backbone_size)
         )

@@ -1,0 +1,72 @@
+import json
+
+import pytest
+from network.rigs import same_gaussians, stirred_model, textured_frame
+
+from focusgs_core.errors import InputError
+from focusgs_core.model import load_config, load_model, save_model
+
+
+@pytest.fixture
+def saved(tmp_path):
+    save_model(stirred_model(), tmp_path / "modèle 1")
+    return tmp_path / "modèle 1"
+
+
+def test_a_saved_model_gives_the_same_gaussians(saved):
+    frame = textured_frame()
+    assert same_gaussians(
+        load_model(saved, "cpu").reconstruct(frame).gaussians, stirred_model().reconstruct(frame).gaussians
+    )
+
+
+def test_parts_can_be_turned_off_when_loading(saved):
+    model = load_model(saved, "cpu", {"completion": {"queries": 0}, "fill": {"rows": 0}})
+    assert model.reconstruct(textured_frame()).gaussians.seen.all()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda stored: stored["model"]["completion"].update(channels=32), r"completion.* is \[16.*not \[32"),
+        (lambda stored: stored["model"]["completion"].update(blocks=2), "blocks.1.* is missing"),
+        (lambda stored: stored["model"]["fill"].update(rows=0), "fill.* has no place"),
+        (lambda stored: stored["model"].update(widht=8), "did you mean 'width'"),
+        (lambda stored: stored.update(format_version=99), "format version 99"),
+        (lambda stored: stored.clear(), "not a FocusGS checkpoint"),
+    ],
+)
+def test_a_checkpoint_that_does_not_fit_says_how(saved, change, cause):
+    stored = json.loads((saved / "config.json").read_text())
+    change(stored)
+    (saved / "config.json").write_text(json.dumps(stored))
+    with pytest.raises(InputError, match=cause):
+        load_model(saved, "cpu")
+
+
+def test_cut_off_weights_are_named(saved):
+    weights = saved / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-100])
+    with pytest.raises(InputError, match=r"model\.safetensors is damaged"):
+        load_model(saved, "cpu")
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("paper", "no trained weights"), ("nowhere", "neither"), (".", "no checkpoint")]
+)
+def test_a_name_without_weights_is_refused(name, cause):
+    with pytest.raises(InputError, match=cause):
+        load_model(name, "cpu")
+
+
+def test_saving_never_replaces_other_files(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(InputError, match=r"notes\.txt"):
+        save_model(stirred_model(), tmp_path)
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_a_config_file_from_windows_extends_a_preset(tmp_path):
+    path = tmp_path / "mine.yaml"
+    path.write_bytes("extends: tiny\r\ncompletion:\r\n  queries: 7\r\n".encode("utf-8-sig"))
+    assert load_config(path) == load_config("tiny", {"completion": {"queries": 7}})
