@@ -23,7 +23,7 @@ set_up_base() {
 set_up_test() {
   "$envs/base/bin/pip" install --quiet "$torch" --editable '.[test]'
   # Only its weights are read, and it would pull in torchvision.
-  "$envs/base/bin/pip" install --quiet --no-deps lpips==0.1.4
+  "$envs/base/bin/pip" install --quiet --no-deps lpips==0.1.4 nuscenes-devkit==1.2.0
 }
 
 # A venv of its own, because the ROS wheels make every Python start re-execute itself. It borrows torch from base.

@@ -23,11 +23,22 @@ class SourceKind(Enum):
 
 
 def source_kind(source: str | Path) -> SourceKind:
+    """A real source whose path reads like a street's name wins."""
+    path = Path(source).expanduser()
+    exists = source != "" and path.exists()
+    if exists and (kind := _kind_by_content(path)):
+        return kind
     if street_seed(source) is not None:
         return SourceKind.STREET
-    path = Path(source).expanduser()
-    if source == "" or not path.exists():
+    if not exists:
         raise InputError(f"{source or 'an empty path'} does not exist")
+    raise InputError(
+        f"{source} is not a source: it is no ROS bag, and holds no {CLIP_FILE}, no nuScenes tables (such as"
+        " v1.0-mini/sample_data.json) and no RealEstate10K chunks (such as test/000000.torch)"
+    )
+
+
+def _kind_by_content(path: Path) -> SourceKind | None:
     if (path / CLIP_FILE).is_file() or (path.is_file() and path.suffix == ".json"):
         return SourceKind.CLIPS
     if find_nuscenes_tables(path):
@@ -39,18 +50,13 @@ def source_kind(source: str | Path) -> SourceKind:
 
     from focusgs_core.sources.bag import is_bag
 
-    if is_bag(path):
-        return SourceKind.BAG
-    raise InputError(
-        f"{source} is not a source: it is no ROS bag, and holds no {CLIP_FILE}, no nuScenes tables (such as"
-        " v1.0-mini/sample_data.json) and no RealEstate10K chunks (such as test/000000.torch)"
-    )
+    return SourceKind.BAG if is_bag(path) else None
 
 
 def street_seed(source: str | Path) -> int | None:
-    """The seed that `street` or `street:SEED` names. A real path of that name wins."""
+    """The seed that `street` or `street:SEED` names."""
     match = re.fullmatch(r"street(?::(\d{1,18}))?", str(source))
-    return None if match is None or Path(source).exists() else int(match[1] or 0)
+    return None if match is None else int(match[1] or 0)
 
 
 def find_clips(folder: str | Path) -> list[Path]:

@@ -4,9 +4,10 @@ import numpy as np
 
 from focusgs_core.geometry import CameraView, PixelPicture, PosedImages, RigFrame
 from focusgs_core.sources.street import street_sample
-from focusgs_core.training.samples.examples import Example, Examples, some_views
+from focusgs_core.training.samples.examples import Example, Examples
 from focusgs_core.training.samples.settings import SampleSettings, Split
 
+NOVEL_VIEWS = 6
 SEEDS = {"val": range(16), "train": range(10**6, 2**31), "all": range(2**31)}
 
 
@@ -26,9 +27,12 @@ class StreetExamples(Examples):
         return f"street:{self.seeds[index]}"
 
     def read(self, index: int, random: np.random.Generator | None = None) -> Example:
-        sample = street_sample(self.seeds[index], *self.size)
+        # Views that would not be used are not rendered.
+        limit = None if random is None else self.settings.max_novel_views
+        count = NOVEL_VIEWS if limit is None else min(limit, NOVEL_VIEWS)
+        sample = street_sample(self.seeds[index], *self.size, novel_views=count)
         novel = [] if sample.novel is None else _views(sample.novel)
-        return Example(RigFrame(tuple(_views(sample.inputs))), some_views(novel, self.settings.max_novel_views, random))
+        return Example(RigFrame(tuple(_views(sample.inputs))), novel)
 
 
 def _views(images: PosedImages) -> list[CameraView]:
