@@ -19,20 +19,25 @@ class Sightings:
 
     place: Float[Tensor, "camera 2 point"]  # -1 to 1 across the picture
     depth: Float[Tensor, "camera point"]
-    quality: Float[Tensor, "camera point"]  # 0 outside the picture; greater for a finer camera and away from the edge
+    margin: Float[Tensor, "camera 2 point"]  # 1 in the picture's middle, 0 on its edge and outside
+    fineness: Float[Tensor, "camera 1"]
 
     @classmethod
     def of(cls, points: Float[Tensor, "3 point"], cameras: Cameras) -> "Sightings":
         # In a picture of 2 x 2 pixels, the edges lie at -0.5 and 1.5.
         pixel, depth = cameras.resized(2, 2).project(points)
         place = (pixel - 0.5).clamp(-2, 2)
-        inside_x, inside_y = ((1 - place.abs()) / _EDGE_FADE).clamp(0, 1).unbind(1)
-        fineness = cameras.focal[:, :1] * cameras.focal[:, 1:] / (cameras.height * cameras.width)
-        return cls(place, depth, inside_x * inside_y * fineness * (depth > NEAR_PLANE_M))
+        margin = (1 - place.abs()).clamp(min=0) * (depth > NEAR_PLANE_M)[:, None]
+        return cls(place, depth, margin, cameras.focal[:, :1] * cameras.focal[:, 1:] / (cameras.height * cameras.width))
+
+    @property
+    def quality(self) -> Float[Tensor, "camera point"]:
+        """0 outside the picture; greater for a finer camera and away from the edge."""
+        return self.faded(_EDGE_FADE)
+
+    def faded(self, margin: float) -> Float[Tensor, "camera point"]:
+        inside_x, inside_y = (self.margin / margin).clamp(max=1).unbind(1)
+        return inside_x * inside_y * self.fineness
 
     def sample(self, maps: Float[Tensor, "camera channel rows columns"]) -> Float[Tensor, "camera channel point"]:
         return F.grid_sample(maps, self.place.mT[:, None], padding_mode="border", align_corners=False)[:, :, 0]
-
-    def own(self, values: Float[Tensor, "camera point"]) -> Float[Tensor, " point"]:
-        """For points listed camera by camera, each one's value in the camera that it came from."""
-        return torch.diagonal(values.unflatten(1, (len(values), -1))).T.flatten()

@@ -12,7 +12,7 @@ from focusgs_core.geometry.quaternions import left_product_matrix, quaternions_f
 from focusgs_core.model.ground import ray_length
 from focusgs_core.model.surfels import Plane, shape_surfels, surface_steps
 
-_RADIUS_PX = 0.3
+_RADIUS_PX = 0.25
 _STRETCH = 2.0
 _STEEPEST_SLOPE = 40.0
 _OPACITY_LOGIT = 4.6
