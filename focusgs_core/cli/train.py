@@ -20,7 +20,7 @@ Section = tyro.conf.Suppress[dict[str, Any] | None]
 class TrainingFlags(Settings):
     """What `train` and `finetune` share. A flag that is left out takes its value from the recipe."""
 
-    sources: tyro.conf.Positional[tuple[str, ...]]
+    sources: tyro.conf.Positional[tuple[str, ...]] = ()
     """Bags, nuScenes roots, clip folders, RealEstate10K folders or `street[:SEED]`. SOURCE@2 doubles its share."""
     out: Path
     """The folder to write to. The checkpoint is OUT/model."""
@@ -36,8 +36,8 @@ class TrainingFlags(Settings):
     """Samples a step on each rank."""
     learning_rate: float | None = None
     """The peak learning rate."""
-    freeze_prior: bool | None = None
-    """Whether the built-in depth prior stays as it is."""
+    freeze_prior: tyro.conf.FlagCreatePairsOff[bool] = False
+    """Keep the built-in depth prior as it is, also where the recipe would train it."""
     teacher: str | None = None
     """A metric depth model of transformers, by hub name or folder, that labels pixels with no measured depth."""
     seed: int | None = None
@@ -58,9 +58,9 @@ class TrainingFlags(Settings):
             changes = merged(changes, {key: value} if key in Recipe.model_fields else {"model": {key: value}})
         loop = self.model_dump(include={"steps", "batch_size", "learning_rate", "seed", "workers", "device"})
         flags = {"loop": _given(**loop, max_minutes=self.minutes), "loss": _given(teacher=self.teacher)}
-        if self.freeze_prior is not None:
-            flags["model"] = {"prior": {"frozen": self.freeze_prior}}
-        return load_recipe(name, merged(changes, {key: value for key, value in flags.items() if value}))
+        if self.freeze_prior:
+            flags["model"] = {"prior": {"frozen": True}}
+        return load_recipe(None, merged(load_recipe(name, changes).model_dump(), flags))
 
 
 class Arguments(TrainingFlags):
@@ -78,7 +78,7 @@ def run(arguments: Arguments) -> None:
     samples = open_samples(arguments.sources, model.config.height, model.config.width, "train", recipe.data)
     for part in samples.parts:
         logger.info("%d samples: %s", len(part), part.protocol)
-    about = recipe.about(arguments.sources, arguments.init)
+    about = recipe.about(arguments.sources, arguments.init) | {"samples": len(samples)}
     fit(Objective(model, recipe.loss), samples.draws(recipe.loop.seed), arguments.out.expanduser(), recipe.loop, about)
 
 

@@ -20,6 +20,7 @@ from focusgs_core.training.loader import Unreadable, read_sample
 from focusgs_core.training.loop import fit
 from focusgs_core.training.objective import LossSettings, Objective
 from focusgs_core.training.recipe import Recipe, starting_model
+from focusgs_core.training.run_folder import RunFolder
 from focusgs_core.training.samples import Example, Examples, Samples, open_examples, split_weight
 from focusgs_core.training.samples.drives import DriveExamples
 
@@ -53,7 +54,7 @@ def finetune(sources: tuple[str, ...], start: str, out: Path, recipe: Recipe) ->
     if not (recipe.loss.input_views and recipe.loss.novel_views):
         raise InputError("finetune judges by input and novel views, so neither may have a weight of zero")
     run = out / "training"
-    if not run.is_dir() and any((out / name).exists() for name in ("model", "finetune.json")):
+    if not RunFolder(run).recipe.exists() and any((out / name).exists() for name in ("model", "finetune.json")):
         raise InputError(f"{out} holds results that this run would overwrite; choose another folder")
     device = Rank.from_environment().device(recipe.loop.device)
     original = load_model(start, device)

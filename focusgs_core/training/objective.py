@@ -96,7 +96,9 @@ class Objective(nn.Module):
         if weights.learned_mask and scene.ambiguity_logit is not None:
             wrong = _where_base_errs(scene, sample.novel or inputs, weights.learned_mask_error)
             error = F.binary_cross_entropy_with_logits(scene.ambiguity_logit, wrong.float(), reduction="none")
-            terms.add("learned_mask", weights.learned_mask, masked_mean(error, inputs.valid))
+            # Errors are rare. Unless both classes count alike, the mask starts by marking nothing.
+            balanced = masked_mean(error, inputs.valid & wrong) + masked_mean(error, inputs.valid & ~wrong)
+            terms.add("learned_mask", weights.learned_mask, balanced / 2)
         return {"loss": terms.total, **terms.logged, "ambiguous_share": scene.ambiguity.float().mean()}
 
     def pictures(self, sample: Sample) -> dict[str, Tensor]:

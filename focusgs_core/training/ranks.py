@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from focusgs_core.devices import resolve_device
 from focusgs_core.errors import InputError, import_extra
 from focusgs_core.ranks import Rank
 
@@ -19,13 +18,10 @@ class Ranks:
 
     def __init__(self, device: str) -> None:
         own = Rank.from_environment()
-        self.rank, self.count, self.device = own.index, own.count, resolve_device(device)
-        self._fabric: Any = None
-        if self.count > 1:
-            self._fabric = _join(self.device.type, self.count)
-            self.device = self._fabric.device
-        if self.device.type == "cuda" and self.device.index is not None:
+        self.rank, self.count, self.device = own.index, own.count, own.device(device)
+        if self.device.type == "cuda":
             torch.cuda.set_device(self.device)
+        self._fabric: Any = _join(own, self.device) if self.count > 1 else None
 
     @property
     def first(self) -> bool:
@@ -59,17 +55,30 @@ class Ranks:
             tensor.copy_(part.view(tensor.shape))
 
 
-def _join(accelerator: str, count: int) -> Any:
+def _join(own: Rank, device: torch.device) -> Any:
     lightning = import_extra("lightning.fabric", "train")
     environments = lightning.plugins.environments
-    if "LOCAL_WORLD_SIZE" in os.environ:
-        cluster, nodes = environments.TorchElasticEnvironment(), count // int(os.environ["LOCAL_WORLD_SIZE"])
-    elif "SLURM_STEP_NUM_NODES" in os.environ:
-        cluster, nodes = environments.SLURMEnvironment(auto_requeue=False), int(os.environ["SLURM_STEP_NUM_NODES"])
-    else:
-        raise InputError(f"WORLD_SIZE is {count}, but neither torchrun nor srun started this process")
+    if "SLURM_STEP_NODELIST" in os.environ:
+        first_node = environments.SLURMEnvironment.resolve_root_node_address(os.environ["SLURM_STEP_NODELIST"])
+        os.environ.setdefault("MASTER_ADDR", first_node)
+        os.environ.setdefault("MASTER_PORT", str(15_000 + int(os.environ["SLURM_JOB_ID"]) % 10_000))
+    if not {"MASTER_ADDR", "MASTER_PORT"} <= set(os.environ):
+        raise InputError(f"this process is one of {own.count}, but MASTER_ADDR and MASTER_PORT are not both set")
+
+    class NodeOfItsOwn(environments.LightningEnvironment):  # type: ignore[name-defined]
+        """Lightning's own SLURM support refuses --ntasks, and tasks that each see only their own GPU."""
+
+        creates_processes_externally = True
+
+        def node_rank(self) -> int:
+            return own.index
+
+        def local_rank(self) -> int:
+            return 0
+
+    devices = [device.index] if device.type == "cuda" else 1
     fabric = lightning.Fabric(
-        accelerator=accelerator, strategy="ddp", devices=count // nodes, num_nodes=nodes, plugins=[cluster]
+        accelerator=device.type, strategy="ddp", devices=devices, num_nodes=own.count, plugins=[NodeOfItsOwn()]
     )
     fabric.launch()
     return fabric

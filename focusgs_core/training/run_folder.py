@@ -34,7 +34,7 @@ class RunFolder:
         self.path = path
         self.model = path / "model"
         self.curves = path / "tensorboard"
-        self._recipe = path / "training.json"
+        self.recipe = path / "training.json"
         self._state = path / "training_state.safetensors"
 
     @contextmanager
@@ -50,7 +50,7 @@ class RunFolder:
                 pass  # Some cluster file systems have no locks.
             text = json.dumps({"format": FORMAT, **recipe}, indent=2)
             self._refuse_other_results(json.loads(text))
-            with atomic(self._recipe) as partial:
+            with atomic(self.recipe) as partial:
                 partial.write_text(text + "\n")
             yield
 
@@ -75,10 +75,10 @@ class RunFolder:
 
     def _refuse_other_results(self, recipe: dict[str, Any]) -> None:
         has_results = self.model.exists() or self._state.exists()
-        if not has_results and not self._recipe.exists():
+        if not has_results and not self.recipe.exists():
             return
         try:
-            earlier = json.loads(self._recipe.read_bytes())
+            earlier = json.loads(self.recipe.read_bytes())
         except (FileNotFoundError, ValueError):
             earlier = None
         if not isinstance(earlier, dict) or earlier.get("format") != FORMAT:

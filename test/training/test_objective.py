@@ -1,0 +1,148 @@
+import math
+from dataclasses import replace
+
+import pytest
+import torch
+from training.toys import wall_sample
+
+from focusgs_core.geometry import SKY_RANGE_M, GaussianSource
+from focusgs_core.model import load_config
+from focusgs_core.model.config import preset_names
+from focusgs_core.render import render
+from focusgs_core.training import objective as objective_module
+from focusgs_core.training.losses import log_depth_error, masked_lpips
+from focusgs_core.training.objective import Objective
+from focusgs_core.training.recipe import load_recipe, starting_model
+from focusgs_core.training.samples import open_samples
+
+
+class Blur(torch.nn.Module):
+    """Stands in for LPIPS: like it, it lets a pixel reach its neighbours."""
+
+    def forward(self, a, b):
+        return torch.nn.functional.avg_pool2d((a - b).permute(0, 3, 1, 2), 5, 1).square().mean((1, 2, 3))
+
+
+@pytest.fixture
+def sample(clip):
+    return open_samples([str(clip)], 56, 96)[0]
+
+
+def tiny(model=None, **loss):
+    recipe = load_recipe("tiny", {"model": model or {}, "loss": loss})
+    return Objective(starting_model(recipe, "tiny"), recipe.loss).eval()
+
+
+def test_the_loss_is_the_paper_s_formula(sample, monkeypatch):
+    monkeypatch.setattr(objective_module, "Lpips", Blur)
+    weights = {"lpips": 0.3, "completion": 0.7, "completion_lpips": 0.2, "completion_depth": 0.1}
+    objective = tiny(input_views=0.5, novel_views=0.5, depth=0, rendered_depth=0, **weights)
+    scene, inputs = objective.model(sample.inputs), sample.inputs
+
+    def picture_terms(drawn, views, mask):
+        return (drawn.rgb - views.rgb)[mask].abs().mean(), Blur()(*(x.rgb * mask[..., None] for x in (drawn, views)))
+
+    expected = 0
+    for views in (inputs, sample.novel):
+        l1, lpips = picture_terms(render(scene.gaussians, views.cameras), views, views.valid)
+        expected += (l1 + 0.3 * lpips.mean()) / 2
+    alone = render(scene.gaussians[scene.gaussians.source == GaussianSource.COMPLETION], inputs.cameras)
+    l1, lpips = picture_terms(alone, inputs, scene.ambiguity)
+    depth = (alone.alpha.detach() * log_depth_error(alone.depth, inputs.depth, inputs.cameras))[scene.ambiguity].mean()
+    expected += 0.7 * (l1 + 0.2 * lpips.mean() + 0.1 * depth)
+    torch.testing.assert_close(objective(sample)["loss"], expected)
+
+
+def test_lpips_in_pieces_has_the_value_and_gradient_of_lpips_at_once():
+    torch.manual_seed(0)
+    rgb, truth, mask = torch.rand(3, 9, 9, 3, requires_grad=True), torch.rand(3, 9, 9, 3), torch.rand(3, 9, 9) > 0.3
+    found = masked_lpips(Blur(), rgb, truth, mask)
+    expected = Blur()(rgb * mask[..., None], truth * mask[..., None]).mean()
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(100 * value, rgb) for value in (found, expected)))
+
+
+def test_depth_error_is_a_log_ratio_and_the_sky_is_a_sphere():
+    cameras = wall_sample(4).inputs.cameras
+    ones = torch.ones(2, 56, 96)
+    torch.testing.assert_close(log_depth_error(3 * ones, 6 * ones, cameras), math.log(2) * ones)
+    on_sphere = SKY_RANGE_M / cameras.rays().norm(dim=1)
+    assert log_depth_error(on_sphere, torch.inf * ones, cameras).max() < 1e-5
+
+
+def test_what_lies_under_a_mask_does_not_count(sample, monkeypatch):
+    monkeypatch.setattr(objective_module, "Lpips", Blur)
+    objective, novel = tiny(lpips=1, mse=1), sample.novel
+    valid = novel.valid & (torch.arange(56)[:, None] < 40)
+    painted = replace(novel, pixels=novel.pixels * valid[..., None], depth=novel.depth.masked_fill(~valid, 1))
+    losses = [objective(replace(sample, novel=replace(views, valid=valid)))["loss"] for views in (novel, painted)]
+    assert losses[0] == losses[1] != objective(replace(sample, novel=painted))["loss"]
+
+
+def test_a_weight_of_zero_loads_nothing_and_a_bare_sample_still_trains(sample, monkeypatch):
+    monkeypatch.setattr(objective_module, "Lpips", None)
+    objective = tiny(completion=0, completion_lpips=1, depth=0, rendered_depth=0, teacher="no/such-model")
+    results = objective(replace(sample, inputs=replace(sample.inputs, depth=None), novel=None))
+    assert set(results) == {"loss", "input/l1", "input/psnr", "ambiguous_share"}
+    assert results["loss"].requires_grad
+
+
+def test_a_teacher_labels_only_the_pixels_without_a_measurement(sample, tmp_path):
+    from transformers import GLPNConfig, GLPNForDepthEstimation
+
+    # With all weights zero, this architecture gives half its max_depth everywhere.
+    config = GLPNConfig(depths=[1] * 4, hidden_sizes=[8] * 4, num_attention_heads=[1] * 4, max_depth=14)
+    network = GLPNForDepthEstimation(config)
+    torch.nn.utils.vector_to_parameters(torch.zeros(network.num_parameters()), network.parameters())
+    network.save_pretrained(tmp_path)
+
+    def depth_loss(objective, depth):
+        return objective(replace(sample, inputs=replace(sample.inputs, depth=depth)))["depth"]
+
+    upper = torch.arange(56)[:, None] < 30
+    found = depth_loss(tiny(teacher=str(tmp_path)), sample.inputs.depth.masked_fill(upper, 0))
+    torch.testing.assert_close(found, depth_loss(tiny(), sample.inputs.depth.masked_fill(upper, 7)))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        {},
+        {"completion": {"placement": "learned_mask"}},
+        {"completion": {"placement": "random", "sparse_conv": False}},
+        {"completion": {"cross_attention": False}},
+        {"completion": {"queries": 0}, "prior": {"kind": "none"}},
+        {"base": "plane_sweep", "plane_sweep": {"planes": 8, "channels": 8}},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_every_trainable_weight_gets_a_gradient(sample, model, device):
+    objective = tiny(model).to(device).train()
+    adam = torch.optim.Adam(objective.parameters(), 1e-3)
+    # Last layers start at zero, so the layers under them get their first gradient a step or two later.
+    for _ in range(4):
+        adam.zero_grad()
+        objective(sample.to(device))["loss"].backward()
+        adam.step()
+    trainable = {name: weight.grad for name, weight in objective.named_parameters() if weight.requires_grad}
+    if "prior" in model:  # only the prior's features are used
+        trainable = {name: gradient for name, gradient in trainable.items() if "_head" not in name}
+    assert [name for name, gradient in trainable.items() if gradient is None or not gradient.any()] == []
+    assert all(gradient.isfinite().all() for gradient in trainable.values())
+
+
+def test_a_learned_mask_is_taught_to_mark_the_pixels_that_land_on_errors():
+    objective, sample = tiny({"base": "plane_sweep", "completion": {"placement": "learned_mask"}}), wall_sample(4)
+    scene = objective.model(sample.inputs)
+    pixels = (255 * render(scene.gaussians[: scene.depth.numel()], sample.novel.cameras).rgb).byte()
+    pixels[:, :20] += 128
+    wrong = objective_module._where_base_errs(scene, replace(sample.novel, pixels=pixels), 0.08)
+    assert wrong[:, 2:18, 20:-20].all() and not wrong[:, 24:].any()
+
+
+@pytest.mark.parametrize("name", [name for name in preset_names() if "/" in name])
+def test_an_ablation_changes_the_model_and_trains_by_its_family_s_recipe(name):
+    family = name.partition("/")[0]
+    assert load_config(name) != load_config(family)
+    assert load_recipe(name) == load_recipe(family) != load_recipe(None)
