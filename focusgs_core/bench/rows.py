@@ -1,0 +1,50 @@
+"""The rows by name, and running them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from focusgs_core.bench import inference, machine, processes, rendering, scaling, training
+from focusgs_core.bench.figures import Figure
+from focusgs_core.bench.workload import Workload
+from focusgs_core.errors import InputError
+
+ROWS: dict[str, Callable[[Workload], Iterator[Figure]]] = {
+    "machine": machine.peak,
+    "reconstruct": inference.reconstruct,
+    "frame": inference.frame,
+    "paper-frame": inference.paper_frame,
+    "render": rendering.rig_views,
+    "render-large": rendering.large_view,
+    "render-many": rendering.many_gaussians,
+    "sparse-conv": inference.sparse_convolution,
+    "run": processes.run_on_a_bag,
+    "memory": processes.peak_memory,
+    "paper-training": training.paper_step,
+    "cameras": inference.camera_counts,
+    "readers": scaling.readers,
+    "exports": scaling.exports,
+    "commands": scaling.commands,
+    "training": training.step_by_cameras,
+}
+DEFAULT_ROWS = {
+    "cpu": ("machine", "reconstruct", "render", "render-large", "render-many", "sparse-conv", "run", "memory"),
+    "cuda": ("machine", "frame", "paper-frame", "render", "sparse-conv", "paper-training"),
+}
+WIDE_ROWS = ("cameras", "readers", "exports", "commands", "training")
+
+
+@dataclass
+class RowResult:
+    figures: list[Figure] = field(default_factory=list)
+    error: str | None = None
+
+
+def run_row(name: str, work: Workload) -> RowResult:
+    """A row that lacks something, such as a package or a CUDA toolkit, keeps the figures that it had by then."""
+    result = RowResult()
+    try:
+        for figure in ROWS[name](work):
+            result.figures.append(figure)
+    except (InputError, ModuleNotFoundError) as error:
+        result.error = str(error)
+    return result
