@@ -23,7 +23,7 @@ class Arguments(Settings):
     """Replace the results of any earlier run."""
     seed: int = Field(0, ge=0)
     """Which street."""
-    max_frames: int = Field(4, ge=1)
+    max_frames: int = Field(6, ge=1)
     """How many frames of the drive to reconstruct."""
     model: str = "onboard"
     """A shipped model's name, or a checkpoint folder."""

@@ -60,8 +60,8 @@ def _serve(paths: Sequence[Path], arguments: Arguments) -> None:
     from focusgs_core.outputs.viewer.app import Viewer
 
     viewer = Viewer(paths, arguments.axes, arguments.host, arguments.port)
-    print(f"Open http://{arguments.host}:{viewer.server.get_port()} in a browser. Ctrl-C stops.", flush=True)
     with suppress(KeyboardInterrupt):
+        print(f"Open http://{arguments.host}:{viewer.server.get_port()} in a browser. Ctrl-C stops.", flush=True)
         viewer.serve()
     viewer.server.stop()
 

@@ -23,7 +23,7 @@ def _lane_change(turn: float) -> Pose:
 
 def _orbit(turn: float) -> Pose:
     """Around the vehicle, looking across it."""
-    return camera_pose((1.5 - 3 * math.cos(turn), -3 * math.sin(turn), 2.4), pitch=0.12, yaw=turn)
+    return camera_pose((1.5 - 3 * math.cos(turn), -3 * math.sin(turn), 2.0), pitch=0.03, yaw=turn)
 
 
 # Each maps an angle, which goes round once a loop, to camera_to_vehicle.

@@ -9,9 +9,7 @@ from jaxtyping import Bool, Float, UInt8, UInt16
 from torch import Tensor
 
 from focusgs_core.geometry.pictures import Rgb, resize_image
-
-DEPTH_STEPS_PER_M = 256
-FAR_DEPTH_CODE = 65535
+from focusgs_core.sources.clip import DEPTH_STEPS_PER_M, SKY_DEPTH_CODE
 
 _TINT_NEAR_M, _TINT_FAR_M = 2.0, 120.0
 _AMBIGUITY_RGB = (255, 40, 200)
@@ -19,12 +17,12 @@ _TILE_WIDTH = 400
 
 
 def to_uint8(values: Float[Tensor, "..."]) -> UInt8[np.ndarray, "..."]:
-    return (values.numpy().clip(0, 1) * 255 + 0.5).astype(np.uint8)
+    return (values.cpu().numpy().clip(0, 1) * 255 + 0.5).astype(np.uint8)
 
 
 def depth_codes(depth_m: Float[Tensor, "..."]) -> UInt16[np.ndarray, "..."]:
-    """Metres x 256; 0 where there is none, FAR_DEPTH_CODE for the sky and all else beyond 256 m."""
-    return np.fmax(depth_m.numpy() * DEPTH_STEPS_PER_M + 0.5, 0).clip(max=FAR_DEPTH_CODE).astype(np.uint16)
+    """Metres x 256; 0 where there is none, SKY_DEPTH_CODE for the sky and all else beyond 256 m."""
+    return np.fmax(depth_m.cpu().numpy() * DEPTH_STEPS_PER_M + 0.5, 0).clip(max=SKY_DEPTH_CODE).astype(np.uint16)
 
 
 def write_image(path: Path, image: np.ndarray) -> None:
@@ -36,7 +34,7 @@ def write_image(path: Path, image: np.ndarray) -> None:
 
 
 def _depth_palette() -> UInt8[np.ndarray, "code 3"]:
-    depth_m = np.arange(FAR_DEPTH_CODE + 1).clip(min=1) / DEPTH_STEPS_PER_M
+    depth_m = np.arange(SKY_DEPTH_CODE + 1).clip(min=1) / DEPTH_STEPS_PER_M
     nearness = np.interp(np.log(depth_m), np.log([_TINT_NEAR_M, _TINT_FAR_M]), [255, 0]).astype(np.uint8)
     palette = cv2.applyColorMap(nearness[:, None], cv2.COLORMAP_TURBO)[:, 0, ::-1].copy()
     palette[0] = 0

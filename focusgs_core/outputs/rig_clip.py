@@ -6,20 +6,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from focusgs_core.errors import InputError
 from focusgs_core.files import atomic
 from focusgs_core.geometry import MAX_CAMERAS, Cameras
 from focusgs_core.outputs import images
+from focusgs_core.outputs.enlarging import widened
 from focusgs_core.outputs.frame_files import FrameRecord, file_stems, read_gaussians
 from focusgs_core.outputs.frame_reader import IO_THREADS
 from focusgs_core.outputs.overlap import background_jobs
 from focusgs_core.outputs.run_folder import RunFolder
-from focusgs_core.outputs.views import ViewSettings, render_cameras
+from focusgs_core.outputs.views import ViewSettings
 from focusgs_core.progress import with_progress
-from focusgs_core.render import Rendering
+from focusgs_core.render import Rendering, render
 from focusgs_core.settings import parse_settings, read_yaml
 from focusgs_core.sources import open_source
 
@@ -58,9 +58,10 @@ def write_rig_clip(
     (folder.path / _CLIP_FILE).unlink(missing_ok=True)
     with background_jobs(IO_THREADS) as start:
         for index, frame in zip(with_progress(records, "Drawing the rig"), frames, strict=True):
-            drawn = render_cameras(read_gaussians(folder.frame(index), records[index]).to(device), rig)
-            for view in frame["views"]:
-                start(partial(_write_view, folder.path / _FOLDER, view, drawn[view["camera"]]))
+            gaussians = read_gaussians(folder.frame(index), records[index]).to(device)
+            for view, camera in zip(frame["views"], rig.values(), strict=True):
+                drawn = render(widened(gaussians, records[index].cameras, float(camera.focal.max())), camera)
+                start(partial(_write_view, folder.path / _FOLDER, view, drawn))
     with atomic(folder.path / _CLIP_FILE) as path:
         path.write_text(json.dumps({"frames": frames}))
     return folder.path / _FOLDER
@@ -80,8 +81,6 @@ def _clip_frame(
 
 
 def _write_view(clip: Path, view: dict[str, Any], drawn: Rendering) -> None:
-    depth = images.depth_codes(drawn.depth[0])
     images.write_image(clip / view["image"], images.to_uint8(drawn.rgb[0]))
-    # A clip has no code for "far", and would take it for a measurement of 256 m.
-    images.write_image(clip / view["depth"], np.where(depth == images.FAR_DEPTH_CODE, np.uint16(0), depth))
+    images.write_image(clip / view["depth"], images.depth_codes(drawn.depth[0]))
     images.write_image(clip / view["seen"], images.to_uint8(drawn.seen[0]))

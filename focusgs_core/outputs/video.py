@@ -19,6 +19,7 @@ from focusgs_core.geometry.cameras import intrinsics_from_fov
 from focusgs_core.geometry.pictures import Rgb
 from focusgs_core.geometry.poses import Pose, invert_pose, make_pose
 from focusgs_core.outputs.camera_paths import NAMED_PATHS, read_poses
+from focusgs_core.outputs.enlarging import widened
 from focusgs_core.outputs.frame_files import FrameRecord, read_gaussians
 from focusgs_core.outputs.images import to_uint8
 from focusgs_core.outputs.run_folder import RunFolder
@@ -31,6 +32,7 @@ from focusgs_core.settings import Settings
 _LONGEST_STEP_S = 2.0  # frames that are further apart are joined by a cut
 _LONGEST_STEP_M = 15.0
 _CUT_S = 0.5
+_BIRDS_EYE_CEILING_M = 3.0  # trees and bridges would hide the road
 _LOOP_S = 6.0  # about how long a named path takes to come round
 
 
@@ -41,7 +43,7 @@ class VideoSettings(Settings):
     """Width in pixels; browsers need it to be even."""
     height: int = Field(448, ge=2, le=MAX_VIEW_SIDE, multiple_of=2)
     """Height in pixels; browsers need it to be even."""
-    fov: float = Field(1.2, gt=0.01, lt=math.pi)
+    fov: float = Field(1.1, gt=0.01, lt=math.pi)
     """Horizontal field of view in radians."""
     fps: int = Field(20, ge=1, le=240)
     """Pictures a second."""
@@ -71,13 +73,16 @@ class Video:
 
         @lru_cache(maxsize=1)
         def scene(index: int) -> Gaussians:
-            return visible(read_gaussians(folder.frame(index), records[index])).to(device)
+            gaussians = visible(read_gaussians(folder.frame(index), records[index])).to(device)
+            if settings.path == "birds-eye":
+                gaussians = gaussians[gaussians.means[:, 2] < _BIRDS_EYE_CEILING_M]
+            return widened(gaussians, records[index].cameras, K[0, 0])
 
         def pictures() -> Iterator[Rgb]:
             for pose, time_s in zip(poses, np.linspace(0, drive.duration_s, len(poses)), strict=True):
                 nearest, motion = drive.at(time_s)
                 camera = Cameras.from_arrays([K], [motion @ pose], settings.height, settings.width)
-                yield to_uint8(render(scene(indices[nearest]), camera).rgb[0].cpu())
+                yield to_uint8(render(scene(indices[nearest]), camera).rgb[0])
 
         folder.reserve([self.name])
         write_mp4(with_progress(pictures(), "Filming", len(poses)), folder.path / self.name, settings)

@@ -66,9 +66,10 @@ def test_the_viewer_draws_splats_and_follows_its_controls(run, out, page, unused
         for source in ("Base", "Completion", "Fill"):
             page.get_by_label(source).click()
         wait_for(lambda: red_share(page) < 0.05)
-        assert page.get_by_label("Showing").input_value() == "000000: 0 Gaussians"
+        status = page.locator("input:disabled")
+        assert status.input_value() == "000000: 0 Gaussians"
         page.get_by_label("Play").click()
-        wait_for(lambda: not page.get_by_label("Showing").input_value().startswith("000000"))
+        wait_for(lambda: not status.input_value().startswith("000000"))
     assert not errors and all(url.removeprefix("blob:").startswith((address, "data:")) for url in requests)
 
 

@@ -5,6 +5,7 @@ from importlib import import_module
 import numpy as np
 import pytest
 import torch
+import tyro
 from pydantic import BaseModel
 
 from focusgs_core import Gaussians
@@ -14,11 +15,15 @@ from focusgs_core.outputs.viewer.scenes import LAYERS, StoredScene, find_scenes
 from focusgs_core.outputs.viewer.splats import COLORINGS, splat_arguments
 
 
+def is_suppressed(field):
+    return tyro.conf.Suppress in field.metadata
+
+
 def fields_without_help(kind, prefix=""):
     for name, field in kind.model_fields.items():
         if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
             yield from fields_without_help(field.annotation, f"{prefix}{name}.")
-        elif not field.description:
+        elif not field.description and not is_suppressed(field):
             yield prefix + name
 
 

@@ -7,6 +7,8 @@ import pytest
 import focusgs_core as fgs
 from focusgs_core.geometry.poses import camera_pose
 from focusgs_core.outputs.camera_paths import NAMED_PATHS
+from focusgs_core.outputs.enlarging import widened
+from focusgs_core.outputs.frame_files import read_record
 
 SMALL = ["--video.width", 96, "--video.height", 56]
 
@@ -79,8 +81,11 @@ def test_a_drive_is_drawn_for_another_rig(run, out, tmp_path):
     assert narrow.picture.size == (40, 60) and side.picture.size == (48, 32)
     assert narrow.K[0, 0] == pytest.approx(30 / np.tan(0.25))
     camera = fgs.Cameras.from_arrays([narrow.K], [camera_pose((1, 0, 1.6))], 40, 60)
-    expected = fgs.render(fgs.load_gaussians(out / "000002/gaussians.ply"), camera).depth[0]
-    np.testing.assert_allclose(narrow.depth, expected * (expected < 256), atol=0.004)
+    stored = widened(
+        fgs.load_gaussians(out / "000002/gaussians.ply"), read_record(out / "000002").cameras, narrow.K[0, 0]
+    )
+    expected = fgs.render(stored, camera).depth[0]
+    np.testing.assert_allclose(narrow.depth, np.where(expected < 256, expected, np.inf), atol=0.004)
     assert narrow.image[..., 0].mean() > narrow.image[..., 2].mean() + 50
     seen = {name: cv2.imread(str(out / f"rig/cameras/{name}/000002.seen.png")).mean() for name in ("narrow", "side")}
     assert seen["narrow"] > 100 and seen["side"] < 5

@@ -8,12 +8,14 @@ from hypothesis import strategies as st
 
 from focusgs_core.geometry import Gaussians
 from focusgs_core.geometry.poses import make_pose, rotation_from_rpy
-from focusgs_core.outputs.frame_files import FrameRecord, file_stems
+from focusgs_core.outputs.enlarging import widened
+from focusgs_core.outputs.frame_files import CameraRecord, FrameRecord, file_stems
 from focusgs_core.outputs.images import contact_sheet, depth_codes
 from focusgs_core.outputs.overlap import background_jobs, map_ahead
 from focusgs_core.outputs.video import Drive
 from focusgs_core.outputs.views import ViewSettings, render_views
 from focusgs_core.ranks import Rank
+from focusgs_core.render import render
 
 
 def test_views_of_mixed_sizes_see_a_point_where_a_pinhole_does():
@@ -29,6 +31,19 @@ def test_views_of_mixed_sizes_see_a_point_where_a_pinhole_does():
     drawn = render_views(ball, views)
     peaks = [divmod(int(view.alpha.argmax()), view.alpha.shape[2]) for view in drawn.values()]
     assert list(drawn) == list(views) and peaks == [(45, 40), (10, 15), (50, 60), (40, 50)]
+
+
+def test_a_widened_wall_stays_as_opaque_at_four_times_the_size():
+    view = ViewSettings(width=40, height=24)
+    means = view.camera().unproject(torch.full((1, 24, 40), 10.0))[0].flatten(1).T
+    one = torch.ones(len(means), 3)
+    wall = Gaussians(means, torch.eye(4)[:1].repeat(len(means), 1), one * 0.05, one[:, 0], one, one[:, 0].byte())
+    pose = view.camera_to_vehicle.tolist()
+    inputs = [CameraRecord(name="", file_stem="", height=24, width=40, K=view.K.tolist(), camera_to_vehicle=pose)]
+    large = view.camera().resized(96, 160)
+    assert widened(wall, inputs, view.K[0, 0]) is wall
+    assert render(wall, large).alpha.mean() < 0.4
+    assert render(widened(wall, inputs, 4 * view.K[0, 0]), large).alpha[0, 8:-8, 8:-8].min() > 0.85
 
 
 def test_depth_codes():

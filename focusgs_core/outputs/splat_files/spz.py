@@ -15,6 +15,7 @@ from focusgs_core.outputs.splat_files.values import SH_C0, gaussians_from_arrays
 
 _HEADER = struct.Struct("<4sIIBBBB")  # magic, version, count, SH degree, fractional bits, flags, reserved
 _MAGIC = b"NGSP"
+_GZIP_WBITS = 31
 _FRACTIONAL_BITS = 12
 _LARGEST_FIXED = 2**23 - 1
 _COLOR_SCALE = 0.15 / SH_C0
@@ -40,10 +41,10 @@ def write(gaussians: Gaussians, file: BinaryIO) -> None:
         to_bytes((gaussians.scales.log().numpy() + 10) * 16),
         _pack_quats(np.roll(gaussians.quats.numpy(), -1, axis=1)),
     )
-    with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as stream:
-        stream.write(_HEADER.pack(_MAGIC, 3, len(gaussians), 0, bits, 0, 0))
-        for array in arrays:
-            stream.write(array.tobytes())
+    compressor = zlib.compressobj(1, wbits=_GZIP_WBITS, strategy=zlib.Z_RLE)
+    for part in (_HEADER.pack(_MAGIC, 3, len(gaussians), 0, bits, 0, 0), *map(np.ndarray.tobytes, arrays)):
+        file.write(compressor.compress(part))
+    file.write(compressor.flush())
 
 
 def read(data: bytes) -> Gaussians:

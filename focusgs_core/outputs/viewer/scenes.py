@@ -10,6 +10,7 @@ from focusgs_core.errors import InputError
 from focusgs_core.geometry import Gaussians
 from focusgs_core.geometry.pictures import Rgb
 from focusgs_core.ingest.pictures import EncodedPicture
+from focusgs_core.outputs.enlarging import widened
 from focusgs_core.outputs.frame_files import RECORD_NAME, CameraRecord, read_gaussians, read_record
 from focusgs_core.outputs.images import tint_ambiguity, tint_depth
 from focusgs_core.outputs.run_folder import RunFolder
@@ -31,7 +32,7 @@ class StoredScene:
         if path.is_file():
             return cls(path, visible(load_gaussians(path, axes)), [])
         record = read_record(path)
-        return cls(path, visible(read_gaussians(path, record)), record.cameras)
+        return cls(path, widened(visible(read_gaussians(path, record)), record.cameras), record.cameras)
 
     def picture(self, camera: CameraRecord, layer: str) -> Rgb | None:
         """None if the run did not write this layer."""
