@@ -17,6 +17,7 @@ from focusgs_core.outputs.images import write_image
 from focusgs_core.sources.kinds import CLIP_FILE
 
 _FRAME_PERIOD_S = 0.5
+_FRAME_STEP_M = 2.0
 
 
 def as_jpegs(frame: RigFrame) -> RigFrame:
@@ -61,7 +62,7 @@ def write_looped_clip(frames: Sequence[RigFrame], frame_count: int, folder: Path
     entries = [
         {
             "stamp": 1 + step * _FRAME_PERIOD_S,
-            "vehicle_to_world": make_pose(np.eye(3), (step, 0, 0)).tolist(),
+            "vehicle_to_world": make_pose(np.eye(3), (step * _FRAME_STEP_M, 0, 0)).tolist(),
             "views": rig,
         }
         for step, rig in zip(range(frame_count), cycle(rigs))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from focusgs_core.bench import inference, machine, processes, rendering, scaling, training
+from focusgs_core.bench import inference, machine, messages, processes, rendering, scaling, training
 from focusgs_core.bench.figures import Figure
 from focusgs_core.bench.workload import Workload
 from focusgs_core.errors import InputError
@@ -17,6 +17,7 @@ ROWS: dict[str, Callable[[Workload], Iterator[Figure]]] = {
     "render-large": rendering.large_view,
     "render-many": rendering.many_gaussians,
     "sparse-conv": inference.sparse_convolution,
+    "messages": messages.jpegs_to_bytes,
     "run": processes.run_on_a_bag,
     "memory": processes.peak_memory,
     "paper-training": training.paper_step,
@@ -27,8 +28,18 @@ ROWS: dict[str, Callable[[Workload], Iterator[Figure]]] = {
     "training": training.step_by_cameras,
 }
 DEFAULT_ROWS = {
-    "cpu": ("machine", "reconstruct", "render", "render-large", "render-many", "sparse-conv", "run", "memory"),
-    "cuda": ("machine", "frame", "paper-frame", "render", "sparse-conv", "paper-training"),
+    "cpu": (
+        "machine",
+        "reconstruct",
+        "render",
+        "render-large",
+        "render-many",
+        "sparse-conv",
+        "messages",
+        "run",
+        "memory",
+    ),
+    "cuda": ("machine", "frame", "paper-frame", "render", "sparse-conv", "messages", "paper-training"),
 }
 WIDE_ROWS = ("cameras", "readers", "exports", "commands", "training")
 

@@ -65,10 +65,15 @@ def commands(work: Workload) -> Iterator[Figure]:
     def filming(pictures: int) -> float:
         return timed(*finished_run, "--video.path", "chase", "--video.fps", 20, "--video.seconds", pictures / 20)
 
+    def scoring(frames: int) -> float:
+        """Each scored frame has a neighbour on either side."""
+        chosen = ("--inputs", *range(1, frames + 1), "--no-lpips", *work.model_flags)
+        return timed("eval", work.clip(frames + 2), "--out", work.new_path("eval"), *chosen)
+
     measures: dict[str, tuple[int, str, Callable[[int], float]]] = {
         "run": (2, "frames", writing("run", *work.model_flags)),
         "run --video.path chase": (10, "pictures", filming),
-        "eval --no-lpips": (2, "frames", writing("eval", "--no-lpips", *work.model_flags)),
+        "eval --no-lpips": (2, "frames", scoring),
         "bag": (4, "frames", writing("bag")),
         # It may well find fault with a drive that was put together from two frames.
         "check": (4, "frames", lambda frames: timed("check", work.bag(frames), statuses=(0, 1))),

@@ -5,7 +5,7 @@ import logging
 import math
 import runpy
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from functools import cached_property
 from io import StringIO
@@ -123,7 +123,9 @@ class Workload:
         return "--model", self.model_name, "--device", str(self.device)
 
     def command(self, *words: object, statuses: tuple[int, ...] = (0,)) -> None:
-        with redirect_stdout(StringIO()), redirect_stderr(StringIO()) as messages:
+        with redirect_stdout(StringIO()), redirect_stderr(StringIO()) as messages, ExitStack() as stack:
+            logging.disable(logging.INFO)
+            stack.callback(logging.disable, logging.NOTSET)
             status = self.command_line([str(word) for word in words])
         if status == 130:
             raise KeyboardInterrupt

@@ -1,0 +1,32 @@
+"""The node's work on a frame, without the transport."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.util import find_spec
+from itertools import chain
+
+from focusgs_core.bench.figures import Figure
+from focusgs_core.bench.workload import Workload
+from focusgs_core.outputs.messages.packed import pack
+
+
+def jpegs_to_bytes(work: Workload) -> Iterator[Figure]:
+    frame = work.frames[0]
+    height, width = frame.views[0].picture.size
+    name = f"{len(frame.views)} JPEGs of {width}x{height} to"
+    packing_ms = work.timer.median(lambda: pack(work.model.reconstruct(frame).gaussians))
+    yield work.in_r(f"{name} the packed cloud's arrays", packing_ms)
+    if find_spec("rosbags") is None:  # the message classes are made with it
+        return
+
+    from focusgs_core.outputs.messages.frame import FrameMessages
+    from focusgs_core.outputs.messages.settings import TopicSettings
+    from focusgs_core.outputs.messages.standard import serialize
+
+    def publish(wanted: Callable[[str], bool]) -> None:
+        messages = FrameMessages(frame, work.model.reconstruct(frame), TopicSettings(), "base_link", "map")
+        for _, message in chain(messages.clouds(wanted), messages.cameras(wanted), messages.views(wanted)):
+            serialize(message)
+
+    for topics, wanted in {"~/gaussians": lambda topic: topic == "~/gaussians", "all topics": lambda _: True}.items():
+        yield work.in_r(f"{name} the bytes of {topics}", work.timer.median(partial(publish, wanted)))
