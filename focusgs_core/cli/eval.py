@@ -62,9 +62,9 @@ class Arguments(Settings):
     """By default all of a clip or bag, and `val` of a data set."""
     inputs: tuple[int, ...] = ()
     """Score only these samples, counted from 0. In a clip or bag, each frame is a sample."""
-    every: int = Field(1, ge=1)
+    every: int = Field(default=1, ge=1)
     """Score only every n-th sample."""
-    max_samples: int | None = Field(None, ge=1)
+    max_samples: int | None = Field(default=None, ge=1)
     """Stop after this many."""
     size: tuple[Side, Side] | None = None
     """The height and width to score at. By default the protocol's: 224 400, or 256 256 for RealEstate10K."""
@@ -74,7 +74,7 @@ class Arguments(Settings):
     """VGG16 for LPIPS: its name on the hub, or a folder."""
     pcc_model: str | None = None
     """A relative depth model to measure PCC against: a name on the hub, or a folder. By default Omni-Scene's files."""
-    pictures: int = Field(8, ge=0)
+    pictures: int = Field(default=8, ge=0)
     """How many samples get a side-by-side picture."""
     overwrite: bool = False
     """Replace the results of an earlier evaluation."""
@@ -106,6 +106,8 @@ def run(arguments: Arguments) -> None:
     if summary is None:
         return
     print_summary(summary)
+    if not summary["novel"]["views"]:
+        logger.warning("Only input views were scored: novel ones need poses, and frames within --data.reach-m.")
     if summary["pcc"] is None:
         logger.info("PCC needs a reference: Omni-Scene's disparity files, or --pcc-model.")
     if summary["unreadable"]:

@@ -39,7 +39,7 @@ def source_kind(source: str | Path) -> SourceKind:
 
 
 def _kind_by_content(path: Path) -> SourceKind | None:
-    if (path / CLIP_FILE).is_file() or (path.is_file() and path.suffix == ".json"):
+    if (path / CLIP_FILE).is_file() or (path.is_file() and path.suffix.lower() == ".json"):
         return SourceKind.CLIPS
     if find_nuscenes_tables(path):
         return SourceKind.NUSCENES

@@ -9,12 +9,12 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
 from focusgs_core.errors import InputError
+from focusgs_core.model.backbones import standardize
+from focusgs_core.model.backbones.hub import pretrained_file
 
 VGG_HUB_NAME = "timm/vgg16.tv_in1k"  # torchvision's ImageNet weights
-_WEIGHTS_FILE = "model.safetensors"
-_STAGES = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))  # channels, convolutions
+_STAGES = (2, 2, 3, 3, 3)  # convolutions between poolings
 _MIN_SIZE = 2 ** (len(_STAGES) - 1)
-_IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 Pictures = Float[Tensor, "camera height width 3"]
 
@@ -25,8 +25,6 @@ class Lpips(nn.Module):
     def __init__(self, vgg: str | Path = VGG_HUB_NAME) -> None:
         """`vgg` is a name on the hub, or a folder with that model's model.safetensors."""
         super().__init__()
-        self.register_buffer("mean", torch.tensor(_IMAGENET_MEAN).view(3, 1, 1), persistent=False)
-        self.register_buffer("std", torch.tensor(_IMAGENET_STD).view(3, 1, 1), persistent=False)
         self.stages = nn.ModuleList(map(_Stage, _read_vgg(vgg), _read_channel_weights()))
 
     def forward(self, a: Pictures, b: Pictures) -> Float[Tensor, " camera"]:
@@ -38,9 +36,10 @@ class Lpips(nn.Module):
         if min(a.shape[1:3]) < _MIN_SIZE:
             raise InputError(f"LPIPS needs pictures of at least {_MIN_SIZE}x{_MIN_SIZE} pixels")
         # The two go through apart, so that nothing is kept for the backward pass of a real picture.
-        features = [(picture.contiguous().permute(0, 3, 1, 2) - self.mean) / self.std for picture in (a, b)]
+        features = [standardize(picture.permute(0, 3, 1, 2)) for picture in (a, b)]
         maps = []
         for number, stage in enumerate(self.stages):
+            assert isinstance(stage, _Stage)
             features = [stage(nn.functional.max_pool2d(each, 2) if number else each) for each in features]
             maps.append(stage.distance(*features))
         return maps
@@ -80,11 +79,11 @@ def _unit_length(
 
 
 def _read_vgg(vgg: str | Path) -> list[list[_Convolution]]:
-    path = Path(vgg) / _WEIGHTS_FILE if Path(vgg).is_dir() else _from_hub(str(vgg))
+    path = pretrained_file(str(vgg), "model.safetensors")
     stages, layer = [], 0
     try:
         with safe_open(path, "pt") as file:
-            for _, count in _STAGES:
+            for count in _STAGES:
                 # Layers are numbered with a ReLU after each convolution and a pooling after each stage.
                 names = [f"features.{layer + 2 * number}" for number in range(count)]
                 stages.append([_Convolution(*(file.get_tensor(f"{n}.{p}") for p in ("weight", "bias"))) for n in names])
@@ -92,19 +91,6 @@ def _read_vgg(vgg: str | Path) -> list[list[_Convolution]]:
     except (OSError, SafetensorError) as error:
         raise InputError(f"{path} does not hold VGG16's weights: {error}") from error
     return stages
-
-
-def _from_hub(name: str) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    try:
-        cached = try_to_load_from_cache(name, _WEIGHTS_FILE)
-        return Path(cached if isinstance(cached, str) else hf_hub_download(name, _WEIGHTS_FILE))
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"LPIPS needs VGG16, but {name} is no folder and cannot be fetched from the hub ({error});"
-            f" with no network, give a folder that holds the {_WEIGHTS_FILE} of {VGG_HUB_NAME}"
-        ) from error
 
 
 def _read_channel_weights() -> list[Tensor]:

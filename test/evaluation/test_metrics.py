@@ -4,7 +4,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from huggingface_hub import hf_hub_download
 from safetensors import safe_open
 from scipy.stats import pearsonr
 from skimage import data
@@ -12,6 +11,7 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 from torch import nn
 
 from focusgs_core.errors import InputError
+from focusgs_core.model.backbones.hub import pretrained_file
 from focusgs_core.training import metrics
 from focusgs_core.training.evaluation import Record, summarise
 from focusgs_core.training.lpips import VGG_HUB_NAME, Lpips
@@ -54,7 +54,7 @@ def torchvision_vgg16(pretrained):
         layers += [nn.Conv2d(channels, width, 3, padding=1), nn.ReLU()] if width else [nn.MaxPool2d(2)]
         channels = width or channels
     features = nn.Sequential(*layers)
-    with safe_open(hf_hub_download(VGG_HUB_NAME, "model.safetensors"), "pt") as file:
+    with safe_open(pretrained_file(VGG_HUB_NAME, "model.safetensors"), "pt") as file:
         features.load_state_dict({name: file.get_tensor(f"features.{name}") for name in features.state_dict()})
     return SimpleNamespace(features=features)
 
@@ -83,6 +83,7 @@ def test_lpips_is_safe_to_train_with(lpips):
 
 
 def test_a_folder_without_vgg_is_named(tmp_path):
+    (tmp_path / "model.safetensors").write_bytes(b"")
     with pytest.raises(InputError, match="does not hold VGG16"):
         Lpips(tmp_path)
     with pytest.raises(InputError, match="is no folder"):

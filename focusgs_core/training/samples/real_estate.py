@@ -108,7 +108,7 @@ def _choose(frame_count: int, random: np.random.Generator) -> _Choice:
     gap = int(random.integers(least, most + 1))
     first = int(random.integers(frame_count - gap))
     between = random.permutation(np.arange(first + 1, first + gap))[:TRAINING_TARGETS]
-    return _Choice(context=(first, first + gap), target=sorted(between.tolist()))
+    return _Choice(context=(first, first + gap), target=tuple(sorted(between.tolist())))
 
 
 def _check_protocol(video: Video, view: CameraView) -> None:

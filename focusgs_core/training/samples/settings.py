@@ -12,9 +12,9 @@ Split = Literal["train", "val", "all"]
 
 
 class SampleSettings(Settings):
-    reach_m: float = Field(2.2, ge=0)
+    reach_m: float = Field(default=2.2, ge=0)
     """In clips and bags, the frames within this distance give the novel views."""
-    max_novel_views: int | None = Field(None, ge=0)
+    max_novel_views: int | None = Field(default=None, ge=0)
     """Draw at most this many of a training sample's novel views. By default all are used."""
     depth: Literal["teacher", "measured", "none"] = "teacher"
     """`measured` is LiDAR or a clip's depth files; `teacher` prefers Omni-Scene's Metric3D files where they exist."""
