@@ -4,7 +4,6 @@ import time
 import zlib
 from collections.abc import Callable, Iterable
 from functools import partial
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -79,13 +78,10 @@ def reconstruct(arguments: Arguments) -> list[str]:
     source = open_source(arguments.source, arguments.ingest, with_depth=model.config.prior.kind == "files")
     reader = FrameReader(source, (model.config.height, model.config.width), arguments.max_frames, rank)
     # Nothing on disk changes before the source has given a frame.
-    frames = iter(reader)
-    first = list(islice(frames, 1))
-    if not first and not reader.frame_count:
-        raise InputError(f"{arguments.source} gave no frames; `focusgs check` tells why")
+    frames = reader.started(arguments.source)
     folder = RunFolder(arguments.out)
     with folder.claimed(_made_from(arguments, model), arguments.overwrite, rank):
-        share = with_progress(chain(first, frames), "Reconstructing", len(rank.share(reader.frame_count)))
+        share = with_progress(frames, "Reconstructing", len(rank.share(reader.frame_count)))
         with background_jobs(IO_THREADS) as start:
             writer = FrameWriter(folder, arguments.outputs, arguments.axes, reader.frame_count, start)
             _reconstruct_frames(writer.unwritten(share), model, writer, arguments)

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from operator import length_hint
 
 from focusgs_core.errors import InputError
@@ -36,7 +36,20 @@ class FrameReader:
         # Of all ranks together. For a bag it is a guess until the bag has been read through.
         self.frame_count = min(hint, max_frames or hint)
 
-    def __iter__(self) -> Iterator[DecodedFrame]:
+    def started(self, name: str) -> Iterator[DecodedFrame]:
+        """All frames, once the first usable one has been read."""
+        frames, first = self._frames(), []
+        for decoded in frames:
+            first.append(decoded)
+            if decoded.frame is not None:
+                break
+        else:
+            # One of several ranks may have nothing to do, or only bad luck.
+            if self._rank.count == 1 or not self.frame_count:
+                raise InputError(f"{name} gave no usable frame; `focusgs check` tells why")
+        return chain(first, frames)
+
+    def _frames(self) -> Iterator[DecodedFrame]:
         if isinstance(source := self._source, Sequence):
             indices = self._rank.share(self.frame_count)
             return map_ahead(self._decode, ((index, source[index]) for index in indices), IO_THREADS)

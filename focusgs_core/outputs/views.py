@@ -50,15 +50,20 @@ DEFAULT_VIEWS = {
 }
 
 
-@torch.no_grad()
 def render_views(gaussians: Gaussians, views: Mapping[str, ViewSettings]) -> dict[str, Rendering]:
-    """Each rendering holds one camera and lies on the CPU. Views of one size are drawn in one batch."""
+    """Each rendering holds one camera and lies on the CPU."""
+    return render_cameras(gaussians, {name: view.camera() for name, view in views.items()})
+
+
+@torch.no_grad()
+def render_cameras(gaussians: Gaussians, cameras: Mapping[str, Cameras]) -> dict[str, Rendering]:
+    """Draw single cameras of any sizes, those of one size in one batch."""
     by_size: dict[tuple[int, int], list[str]] = {}
-    for name, view in views.items():
-        by_size.setdefault((view.height, view.width), []).append(name)
+    for name, camera in cameras.items():
+        by_size.setdefault((camera.height, camera.width), []).append(name)
     drawn = {}
     for names in by_size.values():
-        batch = render(gaussians, Cameras.concatenate([views[name].camera() for name in names]))
+        batch = render(gaussians, Cameras.concatenate([cameras[name] for name in names]).to(gaussians.means.device))
         planes = [plane.cpu().split(1) for plane in (batch.rgb, batch.depth, batch.alpha, batch.seen)]
         drawn |= {name: Rendering(*single) for name, *single in zip(names, *planes, strict=True)}
-    return {name: drawn[name] for name in views}
+    return {name: drawn[name] for name in cameras}
