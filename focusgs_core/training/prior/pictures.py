@@ -1,10 +1,11 @@
 """Single pictures with their depth, held in memory."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from jaxtyping import Float32, Float64, Int8
 
 from focusgs_core.errors import InputError
@@ -12,6 +13,7 @@ from focusgs_core.geometry.pictures import Rgb, resize_depth, resize_mask
 from focusgs_core.geometry.poses import Pose
 from focusgs_core.progress import with_progress
 from focusgs_core.sources import open_source
+from focusgs_core.sources.street import street_sample
 
 SKY, NOT_SKY, UNSURE = 1, -1, 0
 _TALLEST_PX = 320
@@ -56,17 +58,13 @@ def read_pictures(sources: Sequence[str]) -> list[DepthPicture]:
 
 def generate_pictures(streets: int) -> list[DepthPicture]:
     """Every camera of a random rig in each of so many generated streets."""
-    if not streets:
-        return []
-    from focusgs_core.sources.street import street_sample
-
-    def photograph(number: int) -> list[DepthPicture]:
-        views = street_sample(_FIRST_STREET_SEED + number, *_STREET_SIZE, novel_views=0).inputs
-        assert views.depth is not None
-        depth, cameras = views.depth.masked_fill(~views.valid, 0), views.cameras
-        parts = views.pixels, depth, cameras.K.double(), cameras.camera_to_vehicle.double()
-        return [DepthPicture.from_depth(*(part[index].numpy() for part in parts)) for index in range(len(views))]
-
-    with ThreadPoolExecutor() as pool:
-        rigs = with_progress(pool.map(photograph, range(streets)), "Generating streets", streets)
+    with ProcessPoolExecutor(initializer=torch.set_num_threads, initargs=(1,)) as pool:
+        rigs = with_progress(pool.map(_photograph, range(streets)), "Generating streets", streets)
         return [picture for rig in rigs for picture in rig]
+
+
+def _photograph(street: int) -> list[DepthPicture]:
+    views = street_sample(_FIRST_STREET_SEED + street, *_STREET_SIZE, novel_views=0).inputs
+    assert views.depth is not None
+    parts = views.pixels, views.depth, views.cameras.K.double(), views.cameras.camera_to_vehicle.double()
+    return [DepthPicture.from_depth(*(part[index].numpy() for part in parts)) for index in range(len(views))]
