@@ -29,21 +29,21 @@ logger = logging.getLogger(__name__)
 
 
 class LoopSettings(OptimiserSettings):
-    batch_size: int = Field(1, ge=1)
+    batch_size: int = Field(default=1, ge=1)
     """Samples a step on each rank, taken one after another."""
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     """Decides the first weights, the order of the samples and every random choice in a step."""
     device: str = "auto"
     """auto, cpu, cuda or cuda:N."""
-    workers: int | None = Field(None, ge=0)
+    workers: int | None = Field(default=None, ge=0)
     """Processes that read samples ahead, for each rank. By default none on a CPU, and up to 12 for a GPU."""
-    checkpoint_minutes: float = Field(5.0, ge=0)
+    checkpoint_minutes: float = Field(default=5.0, ge=0)
     """Time between checkpoints. The first step, the last one and a stop signal also write one."""
-    picture_steps: int = Field(1000, ge=0)
+    picture_steps: int = Field(default=1000, ge=0)
     """Steps between pictures for TensorBoard; 0 for none."""
-    log_seconds: float = Field(20.0, ge=0)
+    log_seconds: float = Field(default=20.0, ge=0)
     """Time between log lines when there is no terminal."""
-    max_bad_steps: int = Field(20, ge=1)
+    max_bad_steps: int = Field(default=20, ge=1)
     """This many skipped steps in a row stop the run."""
 
 
@@ -71,7 +71,11 @@ def fit(
         if not run.progress.finished:
             run.train(samples, stack)
     objective.eval()
-    return run.progress
+    progress = run.progress
+    if run.ranks.first:
+        counts = progress.step, progress.non_finite_steps, progress.unreadable_samples, run.folder.model
+        logger.info("%d steps, %d skipped as non-finite, %d unreadable samples; the model is in %s", *counts)
+    return progress
 
 
 class _Run:
@@ -139,9 +143,6 @@ class _Run:
                 logger.info("stopped after step %d; the same command resumes the run", progress.step)
                 raise KeyboardInterrupt
         self.optimiser.swap_in_average()
-        if ranks.first:
-            counts = progress.step, progress.non_finite_steps, progress.unreadable_samples, self.folder.model
-            logger.info("%d steps, %d skipped as non-finite, %d unreadable samples; the model is in %s", *counts)
 
     def _step(self, batch: list[tuple[int, Any]], started: float) -> tuple[dict[str, list[float]], bool]:
         progress, device = self.progress, self.ranks.device

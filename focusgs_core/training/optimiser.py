@@ -16,23 +16,23 @@ _MOMENTS = ("exp_avg", "exp_avg_sq")
 
 
 class OptimiserSettings(Settings):
-    steps: int = Field(1000, ge=1)
+    steps: int = Field(default=1000, ge=1)
     """Optimiser steps in the whole run."""
-    max_minutes: float | None = Field(None, gt=0)
+    max_minutes: float | None = Field(default=None, gt=0)
     """End after this much training time if that comes first; the learning rate then decays within it."""
-    learning_rate: float = Field(3e-4, gt=0)
+    learning_rate: float = Field(default=3e-4, gt=0)
     """The peak, reached at the end of the warm-up."""
-    backbone_rate_share: float = Field(0.1, ge=0)
+    backbone_rate_share: float = Field(default=0.1, ge=0)
     """A trainable backbone learns at this share of the learning rate."""
-    warmup_steps: int = Field(100, ge=0)
+    warmup_steps: int = Field(default=100, ge=0)
     """Steps of linear warm-up; it never takes more than a tenth of the run."""
-    final_rate_share: float = Field(0.02, ge=0, le=1)
+    final_rate_share: float = Field(default=0.02, ge=0, le=1)
     """The cosine decay ends at this share of the peak."""
-    weight_decay: float = Field(0.01, ge=0)
+    weight_decay: float = Field(default=0.01, ge=0)
     """For matrices and kernels; biases and norms have none."""
-    max_gradient_norm: float = Field(1.0, gt=0)
+    max_gradient_norm: float = Field(default=1.0, gt=0)
     """Longer gradients are clipped to this norm."""
-    ema_decay: float = Field(0.0, ge=0, lt=1)
+    ema_decay: float = Field(default=0.0, ge=0, lt=1)
     """Above 0, the saved model is a running average of the weights with this decay."""
 
     def share_done(self, step: int, seconds: float) -> float:
