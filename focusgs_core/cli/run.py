@@ -86,8 +86,11 @@ def reconstruct(arguments: Arguments) -> list[str]:
             writer = FrameWriter(folder, arguments.outputs, arguments.axes, reader.frame_count, start)
             _reconstruct_frames(writer.unwritten(share), model, writer, arguments)
         with folder.lock():
-            if not set(folder.frame_indices()).issuperset(range(reader.frame_count)):
+            done = folder.frame_indices()
+            if not set(done).issuperset(range(reader.frame_count)):
                 return []
+            if len(done) > reader.frame_count and reader.frame_count != arguments.max_frames:
+                raise InputError(f"the source has fewer frames than {folder.path} holds; add --overwrite to start anew")
             records = {index: record for index, record in folder.records().items() if record.cameras}
             if not records:
                 raise InputError(f"no picture of {arguments.source} could be decoded")
@@ -108,7 +111,8 @@ def _reconstruct_frames(
         scene = model.reconstruct(decoded.frame)
         on_cpu = scene.to("cpu")
         seconds = time.perf_counter() - started
-        writer.write(decoded, FrameResult(decoded.frame, on_cpu, render_views(scene.gaussians, views), seconds))
+        drawn = render_views(scene.gaussians, views)
+        writer.write(decoded, FrameResult(decoded.frame, on_cpu, on_cpu.sensor_depth(), drawn, seconds))
 
 
 def _plan_extras(arguments: Arguments) -> dict[str, Callable[[RunFolder, dict[int, FrameRecord], torch.device], Path]]:

@@ -12,9 +12,12 @@ from pydantic import Field
 
 from focusgs_core.errors import InputError, import_extra
 from focusgs_core.ingest.settings import IngestSettings
+from focusgs_core.outputs.frame_files import Output
 from focusgs_core.outputs.splat_files import Axes
 from focusgs_core.outputs.viewer.scenes import find_scenes
 from focusgs_core.settings import Settings
+
+_SHOWN: tuple[Output, ...] = ("ply", "images", "depth", "ambiguity")
 
 
 class Arguments(Settings):
@@ -51,8 +54,7 @@ def run(arguments: Arguments) -> None:
 
     with TemporaryDirectory(prefix="focusgs-") as scratch:
         shared = arguments.model_dump(include={"source", "model", "device", "max_frames", "ingest"})
-        outputs = ("ply", "images", "depth", "ambiguity")
-        run_command.reconstruct(run_command.Arguments(out=Path(scratch), outputs=outputs, **shared))
+        run_command.reconstruct(run_command.Arguments(out=Path(scratch), outputs=_SHOWN, **shared))
         _serve(find_scenes(Path(scratch)) or [], arguments)
 
 

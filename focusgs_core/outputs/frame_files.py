@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from jaxtyping import Float
 from pydantic import BaseModel, ValidationError
+from torch import Tensor
 
 from focusgs_core.errors import InputError
 from focusgs_core.files import atomic
@@ -52,8 +54,11 @@ class FrameRecord(BaseModel):
 
 @dataclass(frozen=True)
 class FrameResult:
+    """Ready to be written with NumPy alone: torch on a writer's thread would start a second pool of threads."""
+
     frame: RigFrame  # decoded at the scene's size
     scene: Reconstruction  # on the CPU
+    depth: Float[Tensor, "camera height width"]  # scene.sensor_depth()
     views: Mapping[str, Rendering]
     reconstruct_s: float
 
@@ -118,7 +123,7 @@ def read_gaussians(folder: Path, record: FrameRecord) -> Gaussians:
 def _describe(result: FrameResult) -> dict[str, object]:
     frame, scene = result.frame, result.scene
     height, width = scene.cameras.height, scene.cameras.width
-    counts = scene.gaussians.source.bincount(minlength=len(GaussianSource)).tolist()
+    sources = scene.gaussians.source.numpy()
     return {
         "stamp_ns": frame.stamp_ns,
         "vehicle_to_world": None if frame.vehicle_to_world is None else frame.vehicle_to_world.tolist(),
@@ -134,7 +139,7 @@ def _describe(result: FrameResult) -> dict[str, object]:
             )
             for view, stem in zip(frame.views, file_stems(frame.names), strict=True)
         ],
-        "gaussians": {source.name.lower(): counts[source] for source in GaussianSource},
+        "gaussians": {source.name.lower(): int(np.count_nonzero(sources == source.value)) for source in GaussianSource},
         "ambiguous_share": np.count_nonzero(scene.ambiguity.numpy()) / scene.ambiguity.numel(),
         "reconstruct_s": result.reconstruct_s,
     }
@@ -142,7 +147,7 @@ def _describe(result: FrameResult) -> dict[str, object]:
 
 def _pictures(result: FrameResult, outputs: Collection[Output]) -> Iterator[tuple[str, np.ndarray]]:
     names, inputs = result.frame.names, [view.image for view in result.frame.views]
-    depths, masks = images.depth_codes(result.scene.sensor_depth()), result.scene.ambiguity.numpy()
+    depths, masks = images.depth_codes(result.depth), result.scene.ambiguity.numpy()
     views = {name: images.to_uint8(view.rgb[0]) for name, view in result.views.items()}
     for stem, image, depth, mask in zip(file_stems(names), inputs, depths, masks, strict=True):
         if "images" in outputs:

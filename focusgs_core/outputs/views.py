@@ -61,7 +61,7 @@ def render_cameras(gaussians: Gaussians, cameras: Mapping[str, Cameras]) -> dict
     by_size: dict[tuple[int, int], list[str]] = {}
     for name, camera in cameras.items():
         by_size.setdefault((camera.height, camera.width), []).append(name)
-    drawn = {}
+    drawn: dict[str, Rendering] = {}
     for names in by_size.values():
         batch = render(gaussians, Cameras.concatenate([cameras[name] for name in names]).to(gaussians.means.device))
         planes = [plane.cpu().split(1) for plane in (batch.rgb, batch.depth, batch.alpha, batch.seen)]

@@ -23,7 +23,7 @@ def page():
     chromium = shutil.which("chromium") or shutil.which("google-chrome") or pytest.skip("needs chromium on PATH")
     with playwright.sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=chromium, args=FLAGS).new_page(
-            viewport={"width": 800, "height": 600}
+            viewport={"width": 800, "height": 600}, device_scale_factor=0.3
         )
         page.set_default_timeout(90_000)
         yield page

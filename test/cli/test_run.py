@@ -96,6 +96,12 @@ def test_other_results_are_not_overwritten_unasked(run, clip, out, make_clip, tm
     assert summary(out)["frames"] == 1 and not (out / "000001").exists()
 
 
+def test_a_source_that_has_shrunk_is_noticed(run, clip):
+    assert run().code == run("--max-frames", 1).code == 0
+    (clip / "clip.json").write_text(json.dumps({"frames": json.loads((clip / "clip.json").read_text())["frames"][:2]}))
+    assert "fewer frames" in run().err
+
+
 @pytest.mark.parametrize("name", ["summary.json", "run.json", "000000/gaussians.ply", "000007"])
 def test_files_of_others_with_our_names_are_never_replaced(run, out, name):
     (out / name).parent.mkdir(parents=True)

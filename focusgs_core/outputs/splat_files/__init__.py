@@ -24,7 +24,7 @@ def save_gaussians(gaussians: Gaussians, path: str | Path, axes: Axes = "vehicle
     path = Path(path)
     file_format = _format_of(path)
     gaussians = gaussians.map(lambda values: values.detach().cpu())
-    if not all(torch.isfinite(values.sum()) for values in vars(gaussians).values() if values.is_floating_point()):
+    if not all(np.isfinite(values.numpy()).all() for values in vars(gaussians).values()):
         raise InputError(f"cannot write {path.name}: the Gaussians hold values that are not finite")
     if axes != "vehicle":
         gaussians = gaussians.moved(invert_pose(_file_to_vehicle(file_format, axes)))

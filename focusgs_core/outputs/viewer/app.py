@@ -5,6 +5,7 @@ import math
 import threading
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -43,13 +44,11 @@ class Viewer:
     def serve(self) -> None:
         """Until interrupted."""
         while True:
-            if self._changed.wait(_PLAY_STEP_S):
-                self._changed.clear()
-            elif self._play.value:
-                self._frame.value = (self._frame.value + 1) % len(self._paths)
+            if not self._changed.wait(_PLAY_STEP_S):
+                if self._play.value:
+                    self._frame.value = (self._frame.value + 1) % len(self._paths)
                 continue
-            else:
-                continue
+            self._changed.clear()
             try:
                 self._draw()
             except InputError as error:
@@ -57,7 +56,8 @@ class Viewer:
                 self._status.value = str(error)
 
     def _add_controls(self) -> None:
-        gui, several = self.server.gui, len(self._paths) > 1
+        gui: Any = self.server.gui  # mypy takes the values of viser's controls for read-only
+        several = len(self._paths) > 1
         # The share button would publish the scene through viser's public relay.
         gui.configure_theme(dark_mode=True, show_logo=False, show_share_button=False, control_width="medium")
         self._frame = gui.add_slider("Frame", 0, max(len(self._paths) - 1, 1), 1, 0, visible=several)
