@@ -49,19 +49,31 @@ def starting_model(recipe: Recipe, preset: str | None, checkpoint: str | None = 
         config = parse_settings(ModelConfig, merged(trained.config.model_dump(), recipe.model), str(checkpoint))
     else:
         config = load_config(preset or "onboard", recipe.model)
+    prior = config.prior
+    if "network" not in prior.model_fields_set and (trained is not None or prior.starts_from):
+        # A config that does not describe the prior's network takes the shape of the one that it starts from.
+        donor = trained or load_model(str(prior.starts_from), "cpu")
+        prior = prior.model_copy(update={"network": donor.config.prior.network or prior.network})
+    if trained is not None:
+        prior = prior.model_copy(update={"starts_from": None})
     torch.manual_seed(recipe.loop.seed)
-    if trained is None:
-        return build_model(config)
-    # The checkpoint takes the place of whatever the prior would start from.
-    prior = config.prior.model_copy(update={"starts_from": None})
-    needs_resnet = config.encoder.resnet != trained.config.encoder.resnet
-    model = build_model(config.model_copy(update={"prior": prior}), pretrained=needs_resnet)
-    shapes = {name: tensor.shape for name, tensor in model.state_dict().items()}
-    fitting = {name: tensor for name, tensor in trained.state_dict().items() if shapes.get(name) == tensor.shape}
-    if fresh := model.load_state_dict(fitting, strict=False).missing_keys:
-        parts = sorted({".".join(name.split(".")[:2]) for name in fresh})
-        logger.warning("%s has no fitting weights for some of %s; those start anew", checkpoint, ", ".join(parts))
+    pretrained = trained is None or config.encoder.resnet != trained.config.encoder.resnet
+    model = build_model(config.model_copy(update={"prior": prior}), pretrained)
+    if trained is not None:
+        _copy_what_fits(trained.state_dict(), model, str(checkpoint))
     return model
+
+
+def _copy_what_fits(weights: Mapping[str, torch.Tensor], model: FocusGS, origin: str) -> None:
+    shapes = {name: tensor.shape for name, tensor in model.state_dict().items()}
+    fitting = {name: tensor for name, tensor in weights.items() if shapes.get(name) == tensor.shape}
+    model.load_state_dict(fitting, strict=False)
+    for names, message in (
+        (shapes.keys() - fitting.keys(), "%s has no fitting weights for some of %s; those start anew"),
+        (weights.keys() - shapes.keys(), "%s has weights in %s that this model has no place for"),
+    ):
+        if names:
+            logger.warning(message, origin, ", ".join(sorted({".".join(name.split(".")[:2]) for name in names})))
 
 
 def _absolute(name: str) -> str:

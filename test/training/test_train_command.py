@@ -111,6 +111,15 @@ def test_a_run_starts_from_a_checkpoint_and_leaves_a_frozen_prior_alone(clip, tm
     assert "completion.blocks; those start anew" in caplog.text
 
 
+def test_a_prior_takes_the_shape_and_weights_of_the_one_it_starts_from(clip, tmp_path):
+    assert main(train(clip, tmp_path, "--steps", 1)) == 0
+    recipe = load_recipe("onboard", {"model": {"prior": {"starts_from": str(tmp_path)}}})
+    preset = tmp_path / "bare.yaml"
+    preset.write_text("completion: {queries: 8}")
+    priors = (model.base.prior.state_dict() for model in (starting_model(recipe, preset), load_model(tmp_path, "cpu")))
+    torch.testing.assert_close(*priors, rtol=0, atol=0)
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
