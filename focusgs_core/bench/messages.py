@@ -23,8 +23,10 @@ def jpegs_to_bytes(work: Workload) -> Iterator[Figure]:
     from focusgs_core.outputs.messages.settings import TopicSettings
     from focusgs_core.outputs.messages.standard import serialize
 
+    settings = TopicSettings.model_validate({})
+
     def publish(wanted: Callable[[str], bool]) -> None:
-        messages = FrameMessages(frame, work.model.reconstruct(frame), TopicSettings(), "base_link", "map")
+        messages = FrameMessages(frame, work.model.reconstruct(frame), settings, "base_link", "map")
         for _, message in chain(messages.clouds(wanted), messages.cameras(wanted), messages.views(wanted)):
             serialize(message)
 

@@ -14,6 +14,7 @@ from focusgs_core.geometry import MAX_IMAGE_PIXELS, Cameras, Gaussians
 _SHAPES = {"means": (3,), "quats": (4,), "scales": (3,), "opacities": (), "colors": (3,), "source": ()}
 # Both backends need something to draw; the CPU kernels read a whole vector of Gaussians at a time.
 _FEWEST_GAUSSIANS = 16
+_MAX_SIDE = 2**16
 
 
 @dataclass(frozen=True)
@@ -60,15 +61,20 @@ def warm_up(device: torch.device | str = "auto", backward: bool = False) -> None
 
 
 def _check(gaussians: Gaussians, cameras: Cameras) -> None:
-    """The kernels read raw memory, so no shape may be taken on trust."""
+    """The kernels read raw memory, so no shape or type may be taken on trust."""
     for name, shape in _SHAPES.items():
-        found, expected = tuple(getattr(gaussians, name).shape), (len(gaussians), *shape)
-        if found != expected:
-            raise InputError(f"Gaussians.{name} has shape {found}; expected {expected}")
+        values, expected = getattr(gaussians, name), (len(gaussians), *shape)
+        if values.shape != expected:
+            raise InputError(f"Gaussians.{name} has shape {tuple(values.shape)}; expected {expected}")
+        if name != "source" and not values.is_floating_point():
+            raise InputError(f"Gaussians.{name} is {values.dtype}; expected floats")
     if not len(cameras) or cameras.K.shape[1:] != (3, 3) or cameras.camera_to_vehicle.shape != (len(cameras), 4, 4):
         raise InputError("rendering needs one or more cameras, each with a 3x3 K and a 4x4 camera_to_vehicle")
-    if min(cameras.height, cameras.width) < 1 or cameras.height * cameras.width > MAX_IMAGE_PIXELS:
-        raise InputError(f"cannot render {cameras.width}x{cameras.height}; a view has 1 to {MAX_IMAGE_PIXELS} pixels")
+    height, width = cameras.height, cameras.width
+    if not (1 <= height <= _MAX_SIDE and 1 <= width <= _MAX_SIDE and height * width <= MAX_IMAGE_PIXELS):
+        raise InputError(
+            f"cannot render {width}x{height}; a view has sides of 1 to {_MAX_SIDE} and up to {MAX_IMAGE_PIXELS} pixels"
+        )
 
 
 def _padded(gaussians: Gaussians) -> Gaussians:

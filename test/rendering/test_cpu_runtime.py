@@ -38,7 +38,7 @@ def assert_identical(found, expected):
 def test_the_thread_count_changes_no_bit_and_is_left_alone(set_threads):
     set_threads(1)
     expected = draw_with_depth_ties()
-    for count in (2, 5):
+    for count in (2, 3, 5):
         set_threads(count)
         assert_identical(draw_with_depth_ties(), expected)
         assert torch.get_num_threads() == count
@@ -74,3 +74,14 @@ def test_kernels_are_cached_when_the_package_cannot_be_written_to(tmp_path):
     hits = [subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment) for _ in range(2)]
     assert list(map(int, hits)) == [0, 1]
     assert list(tmp_path.rglob("blending.blend*.nbc"))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_extreme_values_give_finite_pictures_and_gradients(seed):
+    gaussians, generator = random_gaussians(1000, seed), torch.Generator().manual_seed(seed)
+    for values in (gaussians.means, gaussians.quats, gaussians.scales, gaussians.opacities):
+        factors = 10 ** torch.empty_like(values).uniform_(-40, 38, generator=generator)
+        values *= factors.where(torch.rand(values.shape, generator=generator) < 0.1, 1)
+    found = values_and_gradients(render, gaussians, off_centre_cameras(), outputs=("rgb", "alpha"))
+    assert [name for name, values in found.items() if not values.isfinite().all()] == []
+    assert 0 <= found["alpha"].min() <= found["alpha"].max() <= 1

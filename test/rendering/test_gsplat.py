@@ -31,7 +31,7 @@ def test_projection_equals_gsplats():
     view = layout.View(camera.vehicle_to_camera[0].numpy(), camera.K[0].numpy(), camera.height, camera.width)
     # With its index for a colour, a footprint tells whose it is.
     cloud.colors[:, 0] = np.arange(3000)
-    ours = ViewPass(cloud, gaussians.seen.numpy(), view, Team(), 1)
+    ours = ViewPass(cloud, gaussians.seen.numpy(), view, Team(1), 1)
     count = np.unpackbits(ours.visible.view(np.uint8)).sum()
     footprints = torch.from_numpy(ours.footprints[:count]).T
     index = footprints[layout.RED].long()

@@ -131,8 +131,10 @@ def test_wrong_shapes_and_sizes_are_named():
     gaussians, cameras = random_gaussians(50), off_centre_cameras()
     with pytest.raises(InputError, match=r"Gaussians.colors has shape \(49, 3\)"):
         render(replace(gaussians, colors=gaussians.colors[1:]), cameras)
+    with pytest.raises(InputError, match=r"Gaussians.colors is torch.uint8"):
+        render(replace(gaussians, colors=gaussians.colors.byte()), cameras)
     with pytest.raises(InputError, match="one or more cameras"):
         render(gaussians, cameras[:0])
-    for height in (0, 10**9):
+    for height in (0, 10**5, 10**9):
         with pytest.raises(InputError, match=f"cannot render 70x{height}"):
             render(gaussians, replace(cameras, height=height))

@@ -1,7 +1,6 @@
 """Blending each tile's footprints, front to back, one block of pixels at a time."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from focusgs_core.render.cpu import layout as at
 from focusgs_core.render.cpu.compiling import inlined, kernel
@@ -18,8 +17,11 @@ from focusgs_core.render.cpu.lanes import (
     where,
 )
 from focusgs_core.render.cpu.layout import BLOCK_PX, TILE_BLOCKS, TILE_PX, Images
-from focusgs_core.render.cpu.memory import count_bits, load, prefetch, store
+from focusgs_core.render.cpu.memory import load, prefetch, store
 from focusgs_core.render.cpu.tiles import ROW_MASK, Share
+from focusgs_core.render.cpu.words import count_bits, lowest_bit
+
+Blocks = np.uint64  # one bit for each block of a tile
 
 # The rows of a block's state. LIGHT is the transmittance, or 0 once the pixel takes no more.
 LIGHT, RED, GREEN, BLUE, DEPTH, GUESSED, SEEN, OWED = range(8)
@@ -46,15 +48,15 @@ _COLUMN_BITS, _ROW_BITS = _bits_between(_BLOCK_X / BLOCK_PX), _bits_between(_BLO
 
 
 @inlined
-def blocks_in_box(left: int, right: int, top: int, bottom: int) -> int:
-    """One bit a block, for a box that overlaps the tile and is given from its corner."""
+def blocks_in_box(left: int, right: int, top: int, bottom: int) -> Blocks:
+    """For a box that overlaps the tile and is given from its corner."""
     last = TILE_BLOCKS - 1
     columns = _COLUMN_BITS[np.uint64(max(left, 0)), np.uint64(min(right, last))]
     return columns & _ROW_BITS[np.uint64(max(top, 0)), np.uint64(min(bottom, last))]
 
 
 @inlined
-def blocks_touched(footprints: np.ndarray, row: int, x: int, y: int) -> int:
+def blocks_touched(footprints: np.ndarray, row: int, x: int, y: int) -> Blocks:
     """In the tile whose corner is the pixel (x, y)."""
     left, top = x // BLOCK_PX, y // BLOCK_PX
     return blocks_in_box(
@@ -66,7 +68,7 @@ def blocks_touched(footprints: np.ndarray, row: int, x: int, y: int) -> int:
 
 
 @inlined
-def blocks_reached(shape: tuple[Lanes, ...], blocks: int) -> int:
+def blocks_reached(shape: tuple[Lanes, ...], blocks: Blocks) -> Blocks:
     """Of a large footprint's box, leave out the blocks that its ellipse surely misses."""
     if count_bits(blocks) <= _MOST_BLOCKS_UNTESTED:
         return blocks
@@ -82,7 +84,7 @@ def blocks_reached(shape: tuple[Lanes, ...], blocks: int) -> int:
 
 
 @inlined
-def open_tile(images: Images, tile: int) -> tuple[int, int, int, int, int]:
+def open_tile(images: Images, tile: int) -> tuple[int, int, int, int, Blocks]:
     """Its corner, the width and height of what lies in the image, and the blocks that do."""
     height, width = images.alpha.shape
     row, column = divmod(tile, (width + TILE_PX - 1) // TILE_PX)
@@ -120,11 +122,11 @@ def read_shape(footprints: np.ndarray, row: int, x: int, y: int) -> tuple[Lanes,
 def read_channels(footprints: np.ndarray, row: int) -> tuple[float, float, float, float, int]:
     """Colour, depth, and the state row that takes its alpha."""
     red, green, blue = footprints[row, at.RED], footprints[row, at.GREEN], footprints[row, at.BLUE]
-    return red, green, blue, footprints[row, at.DEPTH], GUESSED + np.int64(footprints[row, at.IS_SEEN])
+    return red, green, blue, footprints[row, at.DEPTH], GUESSED + int(footprints[row, at.IS_SEEN])
 
 
 @inlined
-def absorb(shape: tuple[Lanes, ...], block: int, state: np.ndarray) -> tuple[Lanes, Lanes, Lanes, Lanes, int]:
+def absorb(shape: tuple[Lanes, ...], block: int, state: np.ndarray) -> tuple[Lanes, Lanes, Lanes, Lanes, Blocks]:
     """Take a footprint's share of a block's light. Gives that share, alpha, s, t and, if it is finished, its bit."""
     u, v, s_dx, s_dy, t_dy, opacity = shape
     dx, dy = load(_LANE_X, 0) - u + _BLOCK_X[block], load(_LANE_Y, 0) - v + _BLOCK_Y[block]
@@ -161,7 +163,7 @@ def blend(
                 blocks = blocks_reached(shape, blocks_touched(footprints, row, x, y) & wanted)
                 red, green, blue, depth, kind = read_channels(footprints, row)
                 while blocks:
-                    block = np.int64(trailing_zeros(blocks))
+                    block = lowest_bit(blocks)
                     blocks &= blocks - np.uint64(1)
                     weight, _, _, _, finished = absorb(shape, block, state)
                     unfinished &= ~finished

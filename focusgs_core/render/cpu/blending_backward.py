@@ -5,7 +5,6 @@ one add to it is the total, known from the picture, less what those so far have 
 """
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from focusgs_core.render.cpu import blending as rows
 from focusgs_core.render.cpu.blending import (
@@ -26,6 +25,7 @@ from focusgs_core.render.cpu.lanes import splat, where
 from focusgs_core.render.cpu.layout import FIRST_SLOT, MAX_ALPHA, TILE_PX, Images
 from focusgs_core.render.cpu.memory import load, prefetch, store, totals
 from focusgs_core.render.cpu.tiles import ROW_MASK, Share, tile_span
+from focusgs_core.render.cpu.words import lowest_bit
 
 
 @kernel
@@ -66,7 +66,7 @@ def blend_backward(
                 red, green, blue, depth, kind = read_channels(footprints, row)
                 h_1 = h_s = h_t = h_ss = h_st = h_tt = d_red = d_green = d_blue = d_depth = drawn = splat(0)
                 while blocks:
-                    block = np.int64(trailing_zeros(blocks))
+                    block = lowest_bit(blocks)
                     blocks &= blocks - np.uint64(1)
                     weight, alpha, s, t, finished = absorb(shape, block, state)
                     unfinished &= ~finished

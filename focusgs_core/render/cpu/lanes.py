@@ -65,7 +65,7 @@ def _define(function: Any, operands: tuple[VectorType, ...], result: types.Type,
 
         return emit(builder, *map(widened, values, signature.args))
 
-    typers = [lambda a: infer(a), lambda a, b: infer(a, b), lambda a, b, c: infer(a, b, c)]
+    typers: list[Any] = [lambda a: infer(a), lambda a, b: infer(a, b), lambda a, b, c: infer(a, b, c)]
     type_callable(function)(lambda context: typers[len(operands) - 1])
     for kinds in product(*((kind, types.Number) if kind == lanes_type else (kind,) for kind in operands)):
         if function is splat or set(kinds) & set(operands):

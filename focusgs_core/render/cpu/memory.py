@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
+from focusgs_core.render.cpu.compiling import intrinsic
 from focusgs_core.render.cpu.lanes import FLOATS, LANE_COUNT, call_llvm, lanes_type, shuffle
 
 _ZIP_LOW = [lane // 2 + lane % 2 * LANE_COUNT for lane in range(LANE_COUNT)]
@@ -85,17 +85,12 @@ def add_to_columns(typing: Any, table: Any, first_row: Any, columns: Any, flags:
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
         parts = [builder.select(values[3], builder.extract_value(values[2], i), FLOATS(0.0)) for i in range(count)]
         parts += [FLOATS(0.0)] * (4 - count)
-        low, high = (shuffle(builder, *parts[i : i + 2], range(2 * LANE_COUNT)) for i in (0, 2))
+        low, high = (shuffle(builder, parts[i], parts[i + 1], range(2 * LANE_COUNT)) for i in (0, 2))
         block = shuffle(builder, low, high, (i % count * LANE_COUNT + i // count for i in range(count * LANE_COUNT)))
         address = _address(context, builder, signature, values, count, block.type)
         builder.store(builder.fadd(builder.load(address, align=4), block), address, align=4)
 
     return types.void(table, types.int64, columns, flags), emit
-
-
-@intrinsic
-def count_bits(typing: Any, word: Any) -> Any:
-    return types.int64(types.uint64), lambda context, builder, signature, values: builder.ctpop(values[0])
 
 
 def _zip_round(builder: ir.IRBuilder, rows: list[ir.Value]) -> list[ir.Value]:

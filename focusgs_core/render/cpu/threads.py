@@ -6,33 +6,38 @@ numba's own threads would change torch's thread count and, on some systems, abor
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import cache
 
-import torch
+# Starting a job takes the GIL, so beyond this many, threads would mostly wait for it.
+_MOST_JOBS = 32
 
 
 @cache
-def _pool(process_id: int, size: int) -> ThreadPoolExecutor:
-    """Keyed by process, since a fork keeps the pool but not its threads."""
-    return ThreadPoolExecutor(size, thread_name_prefix="focusgs-render")
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    """Keyed by process, since a fork keeps the pool but not its threads. Threads start only as they are needed."""
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="focusgs-render")
 
 
+@dataclass(frozen=True)
 class Team:
     """The calling thread and its helpers. A job may itself call `share`."""
 
-    def __init__(self) -> None:
-        self.size = torch.get_num_threads()
-        self.job_count = 1 if self.size == 1 else 4 * self.size  # enough to even out unequal jobs
+    size: int
 
-    def share(self, work: Callable[[int], object], job_count: int) -> None:
-        jobs = iter(range(job_count))
+    @property
+    def job_count(self) -> int:
+        """Enough to even out unequal jobs."""
+        return 1 if self.size == 1 else min(4 * self.size, _MOST_JOBS)
+
+    def share(self, work: Callable[[int], object], jobs: range) -> None:
+        left = iter(jobs)
 
         def take_jobs() -> None:
-            for job in jobs:
+            for job in left:
                 work(job)
 
-        helper_count = min(self.size, job_count) - 1
-        helpers = [_pool(os.getpid(), self.size - 1).submit(take_jobs) for _ in range(helper_count)]
+        helpers = [_pool(os.getpid()).submit(take_jobs) for _ in range(min(self.size, len(jobs)) - 1)]
         take_jobs()
         for helper in helpers:
             # Waiting for a helper that has not started could wait for this very thread.

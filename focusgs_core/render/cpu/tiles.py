@@ -4,10 +4,10 @@ An entry of a list is one int64: the bits of the depth, which order as the depth
 """
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
 
 from focusgs_core.render.cpu.compiling import inlined, kernel
 from focusgs_core.render.cpu.layout import BOTTOM, DEPTH, FIRST_SLOT, LEFT, RIGHT, TILE_BLOCKS, TOP
+from focusgs_core.render.cpu.words import bit_length
 
 Share = tuple[int, int, int]  # the start, stop and step of the tiles that one job takes
 ROW_MASK = 2**32 - 1
@@ -19,10 +19,10 @@ def tile_span(footprints: np.ndarray, row: int) -> tuple[int, int, int, int]:
     """Left, right, top and bottom, inclusive."""
     at = np.uint64(row)
     return (
-        np.int64(footprints[at, LEFT]) // TILE_BLOCKS,
-        np.int64(footprints[at, RIGHT]) // TILE_BLOCKS,
-        np.int64(footprints[at, TOP]) // TILE_BLOCKS,
-        np.int64(footprints[at, BOTTOM]) // TILE_BLOCKS,
+        int(footprints[at, LEFT]) // TILE_BLOCKS,
+        int(footprints[at, RIGHT]) // TILE_BLOCKS,
+        int(footprints[at, TOP]) // TILE_BLOCKS,
+        int(footprints[at, BOTTOM]) // TILE_BLOCKS,
     )
 
 
@@ -75,9 +75,9 @@ def sort_entries(entries: np.ndarray, bounds: np.ndarray, tiles: Share, spare: n
         for i in range(size):
             lowest, highest = min(lowest, source[i]), max(highest, source[i])
         lowest &= ~ROW_MASK
-        key_bits = 64 - leading_zeros((highest - lowest) >> 32 | 1)
+        key_bits = bit_length((highest - lowest) >> 32 | 1)
         # More buckets than entries would cost more to clear than they save.
-        passes = -(-key_bits // min(max(63 - leading_zeros(size), 4), MOST_DIGIT_BITS))
+        passes = -(-key_bits // min(max(bit_length(size) - 1, 4), MOST_DIGIT_BITS))
         digit_bits = -(-key_bits // passes)
         mask = (1 << digit_bits) - 1
         for shift in range(32, 32 + key_bits, digit_bits):

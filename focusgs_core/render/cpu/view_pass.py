@@ -36,7 +36,7 @@ class ViewPass:
             ends[run] = project(cloud, seen, view, *self.starts[run : run + 2], self.footprints, self.visible)
             count_entries(self.footprints, self.starts[run], ends[run], counts[run])
 
-        team.share(project_run, runs)
+        team.share(project_run, range(runs))
         self.first_slots = [0, *counts.sum((1, 2)).cumsum().tolist()]
         if self.first_slots[-1] > MAX_ENTRIES:
             raise InputError(
@@ -51,33 +51,34 @@ class ViewPass:
             start, slot = self.starts[run], self.first_slots[run]
             write_entries(self.footprints, self.words, start, ends[run], slot, places[run], self.entries)
 
-        team.share(list_run, runs)
+        team.share(list_run, range(runs))
 
-    def draw(self, images: Images, team: Team, job_count: int) -> None:
+    def draw(self, images: Images, team: Team) -> None:
         longest = np.diff(self.bounds).max()
 
         def draw_tiles(job: int) -> None:
-            tiles, counts = self._share(job, job_count), np.empty(2**MOST_DIGIT_BITS, np.uint32)
+            tiles, counts = self._share(job, team), np.empty(2**MOST_DIGIT_BITS, np.uint32)
             sort_entries(self.entries, self.bounds, tiles, np.empty(longest, np.int64), counts)
             blend(self.footprints, self.entries, self.bounds, tiles, empty_rows(BLOCK_COUNT * STATE_ROWS), images)
 
-        team.share(draw_tiles, job_count)
+        team.share(draw_tiles, range(team.job_count))
 
-    def backward(self, cloud: Cloud, images: Images, image_grads: Images, grads: Cloud, slots: np.ndarray) -> None:
+    def backward(
+        self, cloud: Cloud, images: Images, image_grads: Images, grads: Cloud, slots: np.ndarray, team: Team
+    ) -> None:
         """Add this view's share to `grads`. `slots` has a row for each entry."""
-        team = Team()
 
         def replay_tiles(job: int) -> None:
             lists = self.footprints, self.words, self.entries, self.bounds
             state = empty_rows(BLOCK_COUNT * STATE_ROWS)
-            blend_backward(*lists, self._share(job, team.job_count), state, images, image_grads, slots)
+            blend_backward(*lists, self._share(job, team), state, images, image_grads, slots)
 
         def gather_run(run: int) -> None:
             projected = *self.starts[run : run + 2], self.footprints, self.visible
             project_backward(cloud, self.view, *projected, slots, self.first_slots[run], empty_rows(LANE_COUNT), grads)
 
-        team.share(replay_tiles, team.job_count)
-        team.share(gather_run, len(self.starts) - 1)
+        team.share(replay_tiles, range(team.job_count))
+        team.share(gather_run, range(len(self.starts) - 1))
 
-    def _share(self, job: int, job_count: int) -> Share:
-        return job, len(self.bounds) - 1, job_count
+    def _share(self, job: int, team: Team) -> Share:
+        return job, len(self.bounds) - 1, team.job_count
