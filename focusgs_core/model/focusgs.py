@@ -20,6 +20,7 @@ from focusgs_core.model.fill import Fill
 from focusgs_core.model.ground import NOMINAL_HEIGHT_M, Ground
 from focusgs_core.model.layers import PixelHead
 from focusgs_core.model.plane_sweep import PlaneSweepBase
+from focusgs_core.model.priors.prior import Correction
 
 logger = logging.getLogger(__name__)
 
@@ -53,10 +54,10 @@ class FocusGS(nn.Module):
         heads = (parameter for name, parameter in self.base.named_parameters() if "head" in name and "weight" in name)
         return any(bool(parameter.any()) for parameter in heads)
 
-    def forward(self, inputs: PosedImages) -> Reconstruction:
+    def forward(self, inputs: PosedImages, correct: Correction | None = None) -> Reconstruction:
         """Static in shape and free of host synchronisation, so that it can be captured as a CUDA graph."""
         ground = Ground.under(inputs.cameras, self.config.ground_z_m)
-        base = self.base(inputs, ground)
+        base = self.base(inputs, ground) if correct is None else self.base(inputs, ground, correct)
         ambiguity_logit = None if self.mask_head is None else self.mask_head(base.features)[0]
         if ambiguity_logit is None:
             ambiguity = find_ambiguity(base.depth, inputs.valid, self.config.ambiguity)

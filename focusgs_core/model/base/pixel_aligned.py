@@ -14,6 +14,7 @@ from focusgs_core.model.base.scene import BaseScene
 from focusgs_core.model.ground import Ground, ray_length
 from focusgs_core.model.layers import PixelHead, resize
 from focusgs_core.model.priors import DepthPrior, PriorConfig
+from focusgs_core.model.priors.prior import Correction
 from focusgs_core.settings import Settings
 
 
@@ -35,9 +36,11 @@ class PixelAlignedBase(nn.Module):
         self.encoder = Encoder(encoder, prior.network.widths[-1] if prior.network else 0)
         self.head = PixelHead(self.channels, 2 + len(PixelValues._fields))
 
-    def forward(self, inputs: PosedImages, ground: Ground) -> BaseScene:
+    def forward(self, inputs: PosedImages, ground: Ground, correct: Correction | None = None) -> BaseScene:
         cameras, rgb = inputs.cameras, inputs.rgb.permute(0, 3, 1, 2)
         prior = self.prior(rgb, inputs, ground)
+        if correct is not None:
+            prior = correct(prior)
         sky_depth = SKY_RANGE_M / ray_length(cameras)
         depth = torch.where(prior.sky, sky_depth, prior.log_depth.exp())
         log_depth, size = depth.log(), depth.shape[-2:]

@@ -1,6 +1,7 @@
 """The slot that every depth prior fits."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -51,6 +52,10 @@ class Prior:
     log_depth: Float[Tensor, "camera height width"]
     sky: Bool[Tensor, "camera height width"]
     features: Float[Tensor, "camera channel rows columns"] | None  # the built-in network's
+
+
+# Changes the prior, by what other frames or sensors show, before any Gaussian is made from it.
+Correction = Callable[[Prior], Prior]
 
 
 class DepthPrior(nn.Module):
