@@ -88,7 +88,7 @@ def run(arguments: Arguments) -> None:
     split = arguments.split or ("all" if kind in (SourceKind.CLIPS, SourceKind.BAG) else "val")
     examples = open_examples(arguments.source, *size, split, arguments.data)
     chosen = _chosen(arguments, len(examples), split)
-    folder = EvaluationFolder(arguments.out, rank)
+    folder = EvaluationFolder(arguments.out.expanduser(), rank)
     with folder.claimed(arguments.overwrite):
         scorer = Scorer(
             load_model(arguments.model, device, parse_assignments(arguments.set)),

@@ -79,7 +79,13 @@ def _unit_length(
 
 
 def _read_vgg(vgg: str | Path) -> list[list[_Convolution]]:
-    path = pretrained_file(str(vgg), "model.safetensors")
+    try:
+        path = pretrained_file(str(vgg), "model.safetensors")
+    except InputError as error:
+        raise InputError(
+            f"LPIPS needs VGG16, but {vgg} is no folder with a model.safetensors and could not be fetched from the"
+            f" hub; with no network, name a folder that holds that file of {VGG_HUB_NAME}"
+        ) from error
     stages, layer = [], 0
     try:
         with safe_open(path, "pt") as file:
