@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 from pydantic import Field
@@ -45,4 +46,6 @@ def run(arguments: Arguments) -> None:
     # Under `make demo`, the environment is not on the user's PATH.
     beside_python = Path(sys.executable).with_name("focusgs")
     program = [str(beside_python)] if beside_python.exists() else [sys.executable, "-m", "focusgs_core"]
+    if find_spec("viser") is None:
+        print(f"To install the viewer: {shlex.join([sys.executable, '-m', 'pip', 'install', 'viser'])}")
     print(f"To fly through the scene: {shlex.join([*program, 'view', str(arguments.out)])}")

@@ -34,6 +34,10 @@ class CameraRecord(BaseModel):
     K: list[list[float]]
     camera_to_vehicle: list[list[float]]
 
+    @classmethod
+    def of(cls, name: str, stem: str, K: np.ndarray, pose: np.ndarray, height: int, width: int) -> "CameraRecord":
+        return cls(name=name, file_stem=stem, height=height, width=width, K=K.tolist(), camera_to_vehicle=pose.tolist())
+
 
 class FrameRecord(BaseModel):
     """frame.json. A frame whose pictures were all corrupt has no cameras."""
@@ -129,14 +133,7 @@ def _describe(result: FrameResult) -> dict[str, object]:
         "vehicle_to_world": None if frame.vehicle_to_world is None else frame.vehicle_to_world.tolist(),
         "place": frame.place,
         "cameras": [
-            CameraRecord(
-                name=view.name,
-                file_stem=stem,
-                height=height,
-                width=width,
-                K=view.K_at(height, width).tolist(),
-                camera_to_vehicle=view.camera_to_vehicle.tolist(),
-            )
+            CameraRecord.of(view.name, stem, view.K_at(height, width), view.camera_to_vehicle, height, width)
             for view, stem in zip(frame.views, file_stems(frame.names), strict=True)
         ],
         "gaussians": {source.name.lower(): int(np.count_nonzero(sources == source.value)) for source in GaussianSource},

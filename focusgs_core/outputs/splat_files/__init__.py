@@ -5,7 +5,6 @@ from types import ModuleType
 from typing import Literal
 
 import numpy as np
-import torch
 
 from focusgs_core.errors import InputError
 from focusgs_core.files import atomic

@@ -16,8 +16,10 @@ from focusgs_core.outputs.images import tint_ambiguity, tint_depth
 from focusgs_core.outputs.run_folder import RunFolder
 from focusgs_core.outputs.splat_files import FORMATS, Axes, load_gaussians
 from focusgs_core.outputs.splat_files.values import visible
+from focusgs_core.outputs.views import ViewSettings
 
 LAYERS = ("picture", "depth", "ambiguity")
+_TYPICAL_CAMERA = CameraRecord.of("", "", ViewSettings().K, ViewSettings().camera_to_vehicle, 224, 400)
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,9 @@ class StoredScene:
     def read(cls, path: Path, axes: Axes) -> "StoredScene":
         """`axes` is for a lone file; a frame knows its own."""
         if path.is_file():
-            return cls(path, visible(load_gaussians(path, axes)), [])
+            gaussians = visible(load_gaussians(path, axes))
+            made_by_focusgs = bool(gaussians.source.any())
+            return cls(path, widened(gaussians, [_TYPICAL_CAMERA]) if made_by_focusgs else gaussians, [])
         record = read_record(path)
         return cls(path, widened(visible(read_gaussians(path, record)), record.cameras), record.cameras)
 
@@ -57,8 +61,11 @@ class StoredScene:
 
 def find_scenes(path: Path) -> list[Path] | None:
     """None if `path` holds no results, and may be a source."""
-    if (path / RECORD_NAME).is_file() or (path.is_file() and path.suffix.lower()[1:] in FORMATS):
+    if (path / RECORD_NAME).is_file():
         return [path]
+    if path.is_file() and path.suffix.lower()[1:] in FORMATS:
+        in_a_frame = path.stem == "gaussians" and path.with_name(RECORD_NAME).is_file()
+        return [path.parent if in_a_frame else path]
     folder = RunFolder(path)
     if folder.manifest() is None:
         return None
