@@ -8,14 +8,14 @@ from pathlib import Path
 from pydantic import Field
 
 from focusgs_core.cli import run as run_command
+from focusgs_core.cli.flags import ModelFlags
 from focusgs_core.outputs.run_folder import RunFolder
 from focusgs_core.outputs.video import VideoSettings
-from focusgs_core.settings import Settings
 
 _DEFAULT_OUT = Path("out/demo")
 
 
-class Arguments(Settings):
+class Arguments(ModelFlags):
     """Reconstruct a generated street and film a lane change through it."""
 
     out: Path = _DEFAULT_OUT
@@ -26,10 +26,6 @@ class Arguments(Settings):
     """Which street."""
     max_frames: int = Field(6, ge=1)
     """How many frames of the drive to reconstruct."""
-    model: str = "onboard"
-    """A shipped model's name, or a checkpoint folder."""
-    device: str = "auto"
-    """auto, cpu, cuda or cuda:N."""
 
 
 def run(arguments: Arguments) -> None:

@@ -2,7 +2,7 @@
 
 import argparse
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import tyro
 import yaml
@@ -11,6 +11,14 @@ from focusgs_core.errors import InputError
 from focusgs_core.settings import Settings, merged, parse_settings, read_yaml
 
 S = TypeVar("S", bound=Settings)
+Source = Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="SOURCE")]
+
+
+class ModelFlags(Settings):
+    model: str = "onboard"
+    """A shipped model's name, or a checkpoint folder."""
+    device: str = "auto"
+    """auto, cpu, cuda or cuda:N."""
 
 
 def parse_flags(kind: type[S], words: list[str], prog: str) -> S:

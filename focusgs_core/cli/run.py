@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import tyro
 from pydantic import Field
 
-from focusgs_core.cli.flags import parse_assignments
+from focusgs_core.cli.flags import ModelFlags, Source, parse_assignments
 from focusgs_core.errors import InputError
 from focusgs_core.ingest.settings import IngestSettings
 from focusgs_core.model import FocusGS, load_model
@@ -26,25 +25,20 @@ from focusgs_core.outputs.video import Video, VideoSettings
 from focusgs_core.outputs.views import DEFAULT_VIEWS, ViewSettings, render_views
 from focusgs_core.progress import with_progress
 from focusgs_core.ranks import Rank
-from focusgs_core.settings import Settings
 from focusgs_core.sources import open_source, source_kind
 
 
-class Arguments(Settings):
+class Arguments(ModelFlags):
     """Reconstruct every frame of a source. An interrupted run goes on when it is started again."""
 
-    source: tyro.conf.Positional[str]
+    source: Source
     """A bag, a nuScenes root, a clip folder, a RealEstate10K folder, or `street[:SEED]` for a generated street."""
     out: Path
     """The folder to write to."""
     config: Path | None = None
     """A YAML file with any of these settings. Flags take precedence."""
-    model: str = "onboard"
-    """A shipped model's name, or a checkpoint folder."""
     set: tuple[str, ...] = ()
     """Changes to the model's config, such as ambiguity.threshold=0.1."""
-    device: str = "auto"
-    """auto, cpu, cuda or cuda:N."""
     max_frames: int | None = Field(None, ge=1)
     """Stop after this many frames."""
     overwrite: bool = False

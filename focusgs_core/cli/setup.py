@@ -1,17 +1,12 @@
 """focusgs setup: do once all that needs the network or a compiler."""
 
+from focusgs_core.cli.flags import ModelFlags
 from focusgs_core.model import load_model
 from focusgs_core.render import warm_up
-from focusgs_core.settings import Settings
 
 
-class Arguments(Settings):
+class Arguments(ModelFlags):
     """Fetch the backbone and compile the kernels. Afterwards this user needs no network on this machine."""
-
-    model: str = "onboard"
-    """A shipped model's name, or a checkpoint folder."""
-    device: str = "auto"
-    """auto, cpu, cuda or cuda:N."""
 
 
 def run(arguments: Arguments) -> None:

@@ -7,23 +7,22 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import tyro
 from pydantic import Field
 
+from focusgs_core.cli.flags import ModelFlags, Source
 from focusgs_core.errors import InputError, import_extra
 from focusgs_core.ingest.settings import IngestSettings
 from focusgs_core.outputs.frame_files import Output
 from focusgs_core.outputs.splat_files import Axes
 from focusgs_core.outputs.viewer.scenes import find_scenes
-from focusgs_core.settings import Settings
 
 _SHOWN: tuple[Output, ...] = ("ply", "images", "depth", "ambiguity")
 
 
-class Arguments(Settings):
+class Arguments(ModelFlags):
     """Open splats in the browser. Ctrl-C stops the server."""
 
-    source: tyro.conf.Positional[str]
+    source: Source
     """The folder of a run or of one frame, a .ply, .splat or .spz file, or any source, which is reconstructed first."""
     config: Path | None = None
     """A YAML file with any of these settings. Flags take precedence."""
@@ -33,10 +32,6 @@ class Arguments(Settings):
     """The port to listen on; if it is taken, the next free one."""
     axes: Axes = "vehicle"
     """The axes of a lone splat file; most from other tools have `viewer`."""
-    model: str = "onboard"
-    """For a source: a shipped model's name, or a checkpoint folder."""
-    device: str = "auto"
-    """For a source: auto, cpu, cuda or cuda:N."""
     max_frames: int = Field(10, ge=1)
     """For a source: how many frames to reconstruct."""
     ingest: IngestSettings = IngestSettings()
