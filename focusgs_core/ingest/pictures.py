@@ -61,14 +61,18 @@ class EncodedPicture:
 
     def decode(self, flags: int) -> np.ndarray:
         """The pixels as cv2.imdecode gives them with these flags."""
+        pixels = cv2.imdecode(np.frombuffer(self.verify(), np.uint8), flags | cv2.IMREAD_IGNORE_ORIENTATION)
+        if pixels is None:
+            raise InputError(f"{self.label}: the {self.format.upper()} is corrupt or cut off")
+        return pixels
+
+    def verify(self) -> bytes:
+        """The bytes, after the checks that need no decoding."""
         header, data = self._header, self.data
         # Some builds of OpenCV fill the missing part with grey.
         if header.format == "jpeg" and data.find(_JPEG_END, header.length) < 0:
             raise InputError(f"{self.label}: the JPEG is corrupt: it is cut off after {len(data)} bytes")
-        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags | cv2.IMREAD_IGNORE_ORIENTATION)
-        if pixels is None:
-            raise InputError(f"{self.label}: the {header.format.upper()} is corrupt or cut off")
-        return pixels
+        return data
 
     def _reduction(self, height: int, width: int) -> int:
         """JPEG can skip detail while decoding. A small second resize would blur, and a part block would shift."""
