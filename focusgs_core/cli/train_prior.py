@@ -31,7 +31,9 @@ class Arguments(Settings):
     validate_on: tuple[str, ...] = ()
     """Sources to report AbsRel on at the end."""
     batch: BatchSettings = BatchSettings()
-    loop: OmitArgPrefixes[LoopSettings] = LoopSettings(steps=10_000, learning_rate=1e-3, warmup_steps=100)
+    loop: OmitArgPrefixes[LoopSettings] = LoopSettings(
+        steps=20_000, learning_rate=1e-3, backbone_rate_share=0.4, weight_decay=0.05, ema_decay=0.998
+    )
 
 
 def run(arguments: Arguments) -> None:

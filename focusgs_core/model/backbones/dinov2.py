@@ -92,6 +92,7 @@ class _Block(nn.Module):
 
 class FrozenDinov2(nn.Module):
     class_token: Tensor
+    learned_positions: Tensor
     positions: Tensor
 
     def __init__(self, name_or_folder: str, layers: tuple[int, ...], size: tuple[int, int], rank: int = 0) -> None:
@@ -110,20 +111,30 @@ class FrozenDinov2(nn.Module):
         positions = weights["embeddings.position_embeddings"].float()
         side = round((positions.shape[1] - 1) ** 0.5)
         grid = positions[:, 1:].unflatten(1, (side, side)).permute(0, 3, 1, 2)
-        grid = F.interpolate(grid, (size[0] // PATCH, size[1] // PATCH), mode="bicubic")
-        self.register_buffer("positions", grid.flatten(2).mT.contiguous(), persistent=False)
+        self.register_buffer("learned_positions", grid, persistent=False)
+        self.register_buffer("positions", self._positions_at(size), persistent=False)
         self.register_buffer("class_token", weights["embeddings.cls_token"] + positions[:, :1], persistent=False)
         self.channels = positions.shape[2] * len(layers)
+
+    def _positions_at(self, size: tuple[int, int]) -> Float[Tensor, "1 token channel"]:
+        grid = F.interpolate(self.learned_positions.float(), (size[0] // PATCH, size[1] // PATCH), mode="bicubic")
+        return grid.flatten(2).mT.contiguous().to(self.learned_positions.dtype)
 
     def forward(self, rgb: Float[Tensor, "batch 3 height width"]) -> Float[Tensor, "batch rows columns channel"]:
         dtype = torch.bfloat16 if has_fast_bfloat16(rgb.device) else torch.float32
         if self.positions.dtype != dtype:
             for buffer in self.buffers():
                 buffer.data = buffer.data.to(dtype)
+        size, positions = self.size, self.positions
+        if self.training:
+            # Varying the size keeps a small training set from being learned by heart, and lets users choose one.
+            sixths = 6 + int(torch.randn(()).round().clamp(-1, 1))
+            size = round(size[0] / PATCH * sixths / 6) * PATCH, round(size[1] / PATCH * sixths / 6) * PATCH
+            positions = self._positions_at(size)
         with torch.autocast("cuda" if rgb.is_cuda else "cpu", enabled=False):
-            images = standardize(F.interpolate(rgb, self.size, mode="bilinear")).to(dtype)
+            images = standardize(F.interpolate(rgb, size, mode="bilinear")).to(dtype)
             patches = images.unfold(2, PATCH, PATCH).unfold(3, PATCH, PATCH).permute(0, 2, 3, 1, 4, 5).flatten(3)
-            tokens = self.embed(patches.flatten(1, 2)) + self.positions
+            tokens = self.embed(patches.flatten(1, 2)) + positions
             tokens = torch.cat([self.class_token.expand(len(rgb), -1, -1), tokens], dim=1)
             taps = []
             for number, block in enumerate(self.blocks, 1):

@@ -16,13 +16,13 @@ from focusgs_core.model.ground import Ground, ray_climb, ray_length
 from focusgs_core.model.layers import (
     FEATURE_STRIDE,
     AttentionBlock,
-    PixelHead,
     ResidualBlock,
     channels_last,
     reduced_precision,
     resize,
     zeroed,
 )
+from focusgs_core.model.priors.upsampling import GuidedUpsampling
 from focusgs_core.settings import Settings
 
 _FARTHEST_GROUND_M = 80.0
@@ -41,7 +41,7 @@ class DepthNetworkConfig(Settings):
     """Height and width of the backbone's input."""
     backbone_layers: Annotated[tuple[Annotated[int, Field(gt=0)], ...], Field(min_length=1)] = (3, 6, 9, 12)
     """The layers that the decoder reads."""
-    backbone_rank: Annotated[int, Field(ge=0, le=256)] = 0
+    backbone_rank: Annotated[int, Field(ge=0, le=256)] = 16
     """Rank of the trained change to each of the backbone's layers; 0 leaves it as published."""
     widths: tuple[Width, Width, Width] = (192, 64, 32)
     """Decoder channels on the backbone's tokens, and at an eighth and a quarter of the picture's size."""
@@ -69,14 +69,16 @@ class DepthNetwork(nn.Module):
         self.read_token_cues = nn.Sequential(nn.Linear(_CUES, wide), nn.SiLU(), nn.Linear(wide, wide))
         self.attention = nn.Sequential(*(AttentionBlock(wide) for _ in range(config.attention_blocks)))
         self.to_middle = nn.Sequential(nn.LayerNorm(wide), nn.Linear(wide, 4 * middle))
-        self.read_pixels = nn.Conv2d(3, narrow, FEATURE_STRIDE, FEATURE_STRIDE)
+        self.read_pixels = nn.Sequential(
+            nn.Conv2d(3, narrow, FEATURE_STRIDE + 2, FEATURE_STRIDE, 1), ResidualBlock(narrow)
+        )
         self.read_cues = nn.Conv2d(_CUES, narrow, 1)
         self.detail = nn.Sequential(nn.SiLU(), nn.Conv2d(narrow, middle, 3, 2, 1))
         self.middle = nn.Sequential(ResidualBlock(middle), ResidualBlock(middle), nn.Conv2d(middle, narrow, 1))
         self.narrow = nn.Sequential(ResidualBlock(narrow), ResidualBlock(narrow))
         self.coarse_head = zeroed(nn.Conv2d(narrow, 3, 1))
-        self.mixing_head = zeroed(nn.Linear(narrow, 9 * FEATURE_STRIDE**2))
-        self.sky_head = PixelHead(narrow, 1)
+        self.sky_head = zeroed(nn.Conv2d(narrow, 1, 1))
+        self.upsample = GuidedUpsampling(narrow)
 
     def forward(self, rgb: Float[Tensor, "camera 3 height width"], cameras: Cameras, ground: Ground) -> DepthGuess:
         features = self._decode(rgb, cameras, ground).float()
@@ -84,9 +86,11 @@ class DepthNetwork(nn.Module):
         # Two guesses: the ray ends on the ground; or on a thing of some size, whose depth grows with the focal length.
         on_ground = ground_logit.sigmoid()
         by_size = log_size + (_TYPICAL_DEPTH_M * cameras.focal[:, 1] / cameras.height).log()[:, None, None]
-        on_ground, rest = self._upsample(torch.stack([on_ground, (1 - on_ground) * by_size + correction], 1), features)
+        maps = [on_ground, (1 - on_ground) * by_size + correction, 3 * self.sky_head(features)[:, 0] - 2]
+        grey = torch.lerp(rgb[:, 1], rgb[:, 2], 0.5)
+        on_ground, rest, sky_logit = self.upsample(torch.stack(maps, dim=1), features, grey)
         log_depth = torch.addcmul(rest, on_ground, ground.depth(cameras, _FARTHEST_GROUND_M).log())
-        return DepthGuess(log_depth, self.sky_head(features)[0] - 2, features)
+        return DepthGuess(log_depth, sky_logit, features)
 
     def _decode(self, rgb: Tensor, cameras: Cameras, ground: Ground) -> Tensor:
         tokens = self.backbone(rgb)
@@ -100,23 +104,6 @@ class DepthNetwork(nn.Module):
             detail = self.detail(pixels)
             maps = self.middle(detail + resize(channels_last(maps), detail.shape[-2:]))
             return self.narrow(pixels + resize(maps, quarter))
-
-    def _upsample(
-        self, maps: Float[Tensor, "camera 2 rows columns"], features: Tensor
-    ) -> Float[Tensor, "2 camera h w"]:
-        """Each pixel picks its own mix of the nine nearest cells, which keeps silhouettes sharp."""
-        count, _, rows, columns = maps.shape
-        logits = torch.addmm(
-            self.mixing_head.bias[:, None], self.mixing_head.weight, features.permute(0, 2, 3, 1).flatten(0, 2).T
-        )
-        mixes = logits.view(9, FEATURE_STRIDE, FEATURE_STRIDE, count, rows, columns).softmax(0)
-        padded = F.pad(maps, (1, 1, 1, 1), mode="replicate").transpose(0, 1)[:, None, None]
-        neighbours = [padded[..., dy : dy + rows, dx : dx + columns] for dy in range(3) for dx in range(3)]
-        first, *others = mixes.unbind(0)
-        total = first * neighbours[0]
-        for mix, neighbour in zip(others, neighbours[1:], strict=True):
-            total.addcmul_(mix, neighbour)
-        return total.permute(0, 3, 4, 1, 5, 2).reshape(2, count, rows * FEATURE_STRIDE, columns * FEATURE_STRIDE)
 
 
 def _ray_cues(cameras: Cameras, ground: Ground) -> Float[Tensor, "camera height width cue"]:

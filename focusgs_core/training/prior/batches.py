@@ -22,11 +22,11 @@ _UNKNOWN_HEIGHT_SHARE = 0.1
 class BatchSettings(Settings):
     real: int = Field(16, ge=1)
     """Pictures from the sources in each batch."""
-    generated: int = Field(12, ge=0)
+    generated: int = Field(16, ge=0)
     """Pictures of generated streets in each batch. They teach sky, thin things and sharp silhouettes."""
-    streets: int = Field(1000, ge=1)
+    streets: int = Field(1800, ge=1)
     """Streets generated before training starts; each takes about 6 MB of memory."""
-    scale_jitter: float = Field(0.12, ge=0)
+    scale_jitter: float = Field(0.15, ge=0)
     """Real scenes are scaled, camera height and all, by up to this in log, so that height sets the scale."""
 
 

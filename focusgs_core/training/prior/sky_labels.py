@@ -25,7 +25,7 @@ _RIDGE = 1e-2
 
 def label_sky(pictures: Sequence[DepthPicture], backbone: str, device: torch.device) -> list[DepthPicture]:
     size = _GRID[0] * PATCH, _GRID[1] * PATCH
-    network = FrozenDinov2(backbone, (12,), size).to(device)
+    network = FrozenDinov2(backbone, (12,), size).to(device).eval()
     features = []
     moments = torch.zeros(network.channels + 1, network.channels + 2, dtype=torch.float64, device=device)
     for picture in with_progress(pictures, "Labelling sky"):
