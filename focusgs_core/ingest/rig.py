@@ -56,6 +56,11 @@ class RigIngest:
         """The frame that RigFrame.vehicle_to_world leads to; empty while there is none."""
         return self._assembler.poses.world_frame
 
+    @property
+    def missing_cameras(self) -> str:
+        """Why the cameras found are not those that were asked for; empty if they are."""
+        return self._roster.problem()
+
     def discover(self, topics: Mapping[str, str]) -> list[Subscription]:
         """All that should now be subscribed to, given the published topics as {absolute name: "pkg/msg/Type"}.
 
@@ -104,7 +109,7 @@ class RigIngest:
             dict(self._sync.dropped),
             self._sync.timeline.jumps,
             self.world_frame,
-            tuple(filter(None, [self._roster.problem(), *self._problems.current.values()])),
+            tuple(filter(None, [self.missing_cameras, *self._problems.current.values()])),
         )
 
     def _take(self, subscription: Subscription, message: Message, now_ns: int, arrival_ns: int) -> None:

@@ -68,13 +68,13 @@ class IngestSettings(Settings):
         if not isinstance(values, dict):
             raise InputError(f"{path} must hold settings by name, such as `base_frame: base_link`")
         if (parameters := _ros_parameters(values)) is not None:
-            values = {key: value for key, value in _nested(parameters).items() if key in cls.model_fields}
-        return parse_settings(cls, _nested(values), str(path))
+            values = {key: value for key, value in nested(parameters).items() if key in cls.model_fields}
+        return parse_settings(cls, nested(values), str(path))
 
 
 def _ros_parameters(values: dict) -> dict | None:
     if isinstance(values.get("ros__parameters"), dict):
-        return _nested(values["ros__parameters"])
+        return nested(values["ros__parameters"])
     result = None
     for section in values.values():
         if isinstance(section, dict) and (found := _ros_parameters(section)) is not None:
@@ -82,11 +82,11 @@ def _ros_parameters(values: dict) -> dict | None:
     return result
 
 
-def _nested(values: dict) -> dict[str, Any]:
+def nested(values: dict) -> dict[str, Any]:
     """ROS lets `camera.front.mask` stand for three levels."""
     result: dict[str, Any] = {}
     for key, value in values.items():
-        value = _nested(value) if isinstance(value, dict) else value
+        value = nested(value) if isinstance(value, dict) else value
         for part in reversed(str(key).split(".")):
             value = {part: value}
         result = merged(result, value)

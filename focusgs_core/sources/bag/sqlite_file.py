@@ -1,0 +1,48 @@
+"""rosbag2's sqlite3 files, whole or cut off."""
+
+import sqlite3
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from focusgs_core.sources.bag.storage import Channel, DamagedError, Record
+
+MAGIC = b"SQLite format 3\0"
+
+
+class SqliteFile:
+    def __init__(self, path: Path) -> None:
+        # A recorder that was killed leaves its last messages in a log beside the file, which `immutable` would skip.
+        mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+        self._database = sqlite3.connect(f"{path.resolve().as_uri()}?{mode}", uri=True, check_same_thread=False)
+        self.channels: dict[int, Channel] = {}
+        self._whole = False
+        with suppress(sqlite3.Error):
+            self._database.execute("PRAGMA writable_schema = ON")  # lets a file be shorter than its header says
+            for key, *rest in self._database.execute("SELECT id, name, type, serialization_format FROM topics"):
+                self.channels[key] = Channel(*rest)
+            for (key,) in self._database.execute("SELECT topic_id FROM messages"):
+                if key in self.channels:
+                    self.channels[key].count += 1
+            pages, page_size = (
+                self._database.execute(f"PRAGMA {n}").fetchone()[0] for n in ("page_count", "page_size")
+            )
+            self._whole = mode == "mode=ro" or path.stat().st_size >= pages * page_size
+
+    def records(self, topics: Collection[str]) -> Iterator[Record]:
+        keys = ",".join(str(int(key)) for key, channel in self.channels.items() if channel.topic in topics)
+        # The index by time may lie in the lost part. Only ids are sorted, never pictures.
+        order = "timestamp, id" if self._whole else "id"
+        try:
+            for row, time_ns, key in self._database.execute(
+                f"SELECT id, timestamp, topic_id FROM messages WHERE topic_id IN ({keys}) ORDER BY {order}"
+            ):
+                (data,) = self._database.execute("SELECT data FROM messages WHERE id = ?", (row,)).fetchone()
+                yield Record(time_ns, self.channels[key], data)
+        except sqlite3.Error as error:
+            raise DamagedError(f"it is cut off or corrupt ({error})") from error
+        if not self._whole:
+            raise DamagedError("it is cut off")
+
+    def close(self) -> None:
+        self._database.close()
