@@ -17,6 +17,7 @@ SWEEPS_PER_KEY_FRAME = 5  # 2 Hz becomes 12 Hz
 ABSENT = -1
 
 _POSE = [("rotation", "f8", 4), ("translation", "f8", 3)]
+_SCENE = [("name", "U64"), ("token", "U64"), ("start", "i4"), ("stop", "i4")]
 _Row = TypeVar("_Row")
 
 
@@ -84,7 +85,7 @@ def _build_arrays(folder: Path) -> dict[str, np.ndarray]:
 
     bounds = np.searchsorted(frames["scene"], np.arange(len(scenes) + 1))
     names, tokens = zip(*((scene.name, scene.token) for scene in scenes), strict=True)
-    scene_records = np.rec.fromarrays([names, tokens, bounds[:-1], bounds[1:]], names="name,token,start,stop")
+    scene_records = np.array(list(zip(names, tokens, bounds[:-1], bounds[1:], strict=True)), _SCENE)
     calibration_records = np.array(
         [(row.rotation, row.translation, _intrinsics(row)) for row in calibrations], [*_POSE, ("K", "f8", (3, 3))]
     )
@@ -145,7 +146,7 @@ def _make_frames(readings: np.ndarray, channels: np.ndarray, sample_scenes: np.n
     sweep_counts = np.where(has_next, np.roll(keys, -1, axis=0) - keys - 1, 0).clip(min=0)
     steps = np.arange(SWEEPS_PER_KEY_FRAME + 1)
     rows = keys[:, None] + np.minimum(steps[:, None], sweep_counts[:, None])
-    sample, step = np.nonzero((steps == 0) | sweep_counts[:, :LIDAR].any(axis=1)[:, None])
+    sample, step = np.nonzero((steps == 0) | sweep_counts[:, :LIDAR].any(axis=1, keepdims=True))
     rows = rows[sample, step]
 
     stamps = np.where(rows == ABSENT, -1, readings["stamp_us"][rows])
