@@ -13,8 +13,8 @@ from focusgs_core.settings import Settings
 
 class AmbiguityConfig(Settings):
     measure: Literal["log_depth", "depth"] = "log_depth"
-    """What the gradient is taken of. On metres, all distant road is marked."""
-    threshold: Annotated[float, Field(ge=0)] = 0.1
+    """What the gradient is taken of. Log depth marks the same edges whatever the unit of length."""
+    threshold: Annotated[float, Field(ge=0)] = 0.05
     """Gradient per pixel above which a pixel is an edge."""
     dilation_px: Annotated[int, Field(ge=1, le=63)] = 5
     """Side of the square that each edge pixel grows to; odd."""

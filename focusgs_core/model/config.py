@@ -31,6 +31,8 @@ class ModelConfig(Settings):
     """The ground's z in the vehicle frame. `auto` takes 0 if the top camera is then 1 to 4.5 m up, else estimates."""
     base: Literal["pixel_aligned", "plane_sweep"] = "pixel_aligned"
     """The model that makes the base Gaussians."""
+    fuse_kernels: bool = False
+    """On a GPU, compile the model for the first number of cameras that it meets. The first start takes minutes."""
     prior: PriorConfig = PriorConfig()
     encoder: EncoderConfig = EncoderConfig()
     head: HeadConfig = HeadConfig()

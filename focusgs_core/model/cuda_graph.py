@@ -2,17 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
-from focusgs_core.geometry import PosedImages, Reconstruction
+Inputs = TypeVar("Inputs")
+Outputs = TypeVar("Outputs")
 
-Forward = Callable[[PosedImages], Reconstruction]
 
-
-def map_tensors(change: Callable[..., Tensor], tree: Any, *others: Any) -> Any:
+def map_tensors(change: Callable[..., Any], tree: Any, *others: Any) -> Any:
     """Apply `change` to the matching tensors of nested dataclasses."""
     if isinstance(tree, Tensor):
         return change(tree, *others)
@@ -25,21 +24,23 @@ def map_tensors(change: Callable[..., Tensor], tree: Any, *others: Any) -> Any:
 @dataclass(frozen=True)
 class _Capture:
     graph: torch.cuda.CUDAGraph
-    inputs: PosedImages
-    outputs: Reconstruction
+    inputs: Any
+    outputs: Any
 
 
 class GraphReplay:
-    """One graph for each number of cameras. Calibration is an input like the pictures, so it may change freely."""
+    """One graph for each function and shape of its inputs. Calibration is an input, so it may change freely."""
 
-    def __init__(self) -> None:
+    def __init__(self, fuse_first: bool) -> None:
+        """Only the first graph is ever fused: a camera that dies must not stop the model for minutes."""
+        self._fuse_first = fuse_first
         self._captures: dict[tuple, _Capture] = {}
 
     def __deepcopy__(self, memo: dict) -> "GraphReplay":
-        return GraphReplay()
+        return GraphReplay(self._fuse_first)
 
-    def __call__(self, forward: Forward, inputs: PosedImages, device: torch.device) -> Reconstruction:
-        key = (*inputs.pixels.shape, inputs.depth is None)
+    def __call__(self, forward: Callable[[Inputs], Outputs], inputs: Inputs, device: torch.device) -> Outputs:
+        key = forward, map_tensors(lambda values: values.shape, inputs)
         with torch.cuda.device(device):
             if key not in self._captures:
                 self._captures[key] = self._capture(forward, map_tensors(lambda t: t.to(device, copy=True), inputs))
@@ -48,12 +49,16 @@ class GraphReplay:
             capture.graph.replay()
             return map_tensors(Tensor.clone, capture.outputs)
 
-    def _capture(self, forward: Forward, inputs: PosedImages) -> _Capture:
+    def _capture(self, forward: Callable[[Inputs], Any], inputs: Inputs) -> _Capture:
         # Libraries choose their kernels and make their workspaces on a first call, which a capture forbids.
         stream = torch.cuda.Stream()
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
             forward(inputs)
+            if self._fuse_first and not self._captures:
+                logger.info("Fusing the model's GPU kernels. Unless they are cached, this takes minutes.")
+                forward = torch.compile(forward, fullgraph=True, dynamic=False)
+                forward(inputs)
         torch.cuda.current_stream().wait_stream(stream)
         # Outputs are copied out at once, so the graphs can share their working memory.
         pool = next((capture.graph.pool() for capture in self._captures.values()), None)

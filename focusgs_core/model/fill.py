@@ -24,6 +24,7 @@ from focusgs_core.settings import Settings
 _STRIDE = 8
 _UNSEEN_RANGE_M = 40.0
 _BACKDROP_RANGE_M = 4 * SKY_RANGE_M
+_COARSE_ROWS = 20
 _RADIUS_CELLS = 0.65
 # A Gaussian that reaches back toward the rig would veil a camera that moves past it.
 _LONGEST_REACH = 0.12
@@ -31,8 +32,8 @@ _CHANNELS = 16
 
 
 class FillConfig(Settings):
-    rows: Annotated[int, Field(ge=0, le=512, multiple_of=4)] = 0
-    """Rows of the finest shell from pole to pole; the fill has 2.25 rows^2 Gaussians. 0 turns it off."""
+    rows: Annotated[int, Field(ge=0, le=512, multiple_of=40)] = 0
+    """Rows of the finest shell from pole to pole; the fill has 2 rows^2 + 1,600 Gaussians. 0 turns it off."""
 
 
 class Fill(nn.Module):
@@ -49,7 +50,7 @@ class Fill(nn.Module):
         unseen_range = height / (-directions[2]).maximum(height / _UNSEEN_RANGE_M)
         color, seen_range, seen = _panorama(depth.detach(), inputs, centre, directions, unseen_range)
         # Behind everything within a Gaussian's reach: rasterizers sort by the centre's z, which falls off the axis.
-        log_range = _wrapped_max(seen_range.log() + 0.25 * seen_range / SKY_RANGE_M) + 0.08
+        log_range = _wrapped_max(seen_range.log() + 0.25 * seen_range / SKY_RANGE_M) + 2 * math.pi / self.rows
         log_range = torch.where(seen > 0.5, log_range, _wrapped_max(log_range))
         cues = [4 * color - 2, seen, log_range - 3, log_range - seen_range.log(), directions[None, 2:]]
         with reduced_precision(depth):
@@ -57,7 +58,8 @@ class Fill(nn.Module):
         tint, push, growth = self.head(features.float()).split([3, 1, 1], dim=1)
         fine_color = (color + 0.1 * tint).clamp(0, 1)
         fine = _shell(centre, fine_color, log_range + 0.1 * F.softplus(push - 2), 0.5 * growth.tanh())
-        coarse_color, coarse_range = F.avg_pool2d(color, 4), _wrapped_max(F.max_pool2d(log_range, 4)) + 0.3
+        cells = self.rows // _COARSE_ROWS
+        coarse_color, coarse_range = F.avg_pool2d(color, cells), _wrapped_max(F.max_pool2d(log_range, cells)) + 0.3
         nothing = torch.zeros_like(coarse_range)
         coarse = _shell(centre, coarse_color, coarse_range, nothing)
         far = _shell(centre, coarse_color, nothing + math.log(_BACKDROP_RANGE_M), nothing)

@@ -8,14 +8,14 @@ import torch
 from torch import nn
 
 from focusgs_core.errors import InputError
-from focusgs_core.geometry import CameraView, Gaussians, PosedImages, Reconstruction, RigFrame
+from focusgs_core.geometry import CameraView, Gaussians, PixelPicture, PosedImages, Reconstruction, RigFrame
 from focusgs_core.geometry.cameras import intrinsics_from_fov
 from focusgs_core.geometry.poses import camera_pose
 from focusgs_core.model.ambiguity import AmbiguityConfig, find_ambiguity
 from focusgs_core.model.base.pixel_aligned import PixelAlignedBase
 from focusgs_core.model.completion import StructureCompletion
 from focusgs_core.model.config import ModelConfig
-from focusgs_core.model.cuda_graph import GraphReplay
+from focusgs_core.model.cuda_graph import GraphReplay, Inputs, Outputs, map_tensors
 from focusgs_core.model.fill import Fill
 from focusgs_core.model.ground import NOMINAL_HEIGHT_M, Ground
 from focusgs_core.model.layers import PixelHead
@@ -41,7 +41,7 @@ class FocusGS(nn.Module):
         self.mask_head = PixelHead(channels, 1) if config.completion.placement == "learned_mask" else None
         self.completion = StructureCompletion(config.completion, channels) if config.completion.queries else None
         self.fill = Fill(config.fill) if config.fill.rows else None
-        self._replay = GraphReplay()
+        self._replay = GraphReplay(config.fuse_kernels)
         self._checked_training = False
 
     @property
@@ -73,42 +73,54 @@ class FocusGS(nn.Module):
 
     @torch.no_grad()
     def reconstruct(self, frame: RigFrame) -> Reconstruction:
-        """A pure function of the frame. The frame's depth is read only by the prior `files`."""
+        """A pure function of the frame."""
+        return self.infer(self.inputs_of(frame))
+
+    def inputs_of(self, frame: RigFrame) -> PosedImages:
+        """The frame's depth is read only by the prior `files`."""
         with_depth = self.config.prior.kind == "files"
         if with_depth and all(view.depth is None for view in frame.views):
             raise InputError("the depth prior is `files`, but this frame has no depth")
-        return self.infer(PosedImages.from_frame(frame, self.config.height, self.config.width, with_depth))
+        return PosedImages.from_frame(frame, self.config.height, self.config.width, with_depth)
 
-    @torch.no_grad()
     def infer(self, inputs: PosedImages) -> Reconstruction:
         """`forward` as it runs in use, from inputs on any device."""
+        return self.run(self, inputs)
+
+    @torch.no_grad()
+    def run(self, forward: Callable[[Inputs], Outputs], inputs: Inputs) -> Outputs:
+        """Call this model, or a static function around it, on frozen dataclasses of tensors."""
         if not self._checked_training and not self.is_trained:
             logger.warning("This model is untrained: its output is plain geometry, not a reconstruction.")
         self._checked_training = True
-        was_training = self.training
+        was_training, device = self.training, self.device
         if was_training:
             self.eval()
         try:
-            if self.device.type == "cuda" and not self.config.prior.kind.endswith("_model"):
-                return self._replay(self, inputs, self.device)
-            return self(inputs.to(self.device))
+            if device.type == "cuda" and not self.config.prior.kind.endswith("_model"):
+                return self._replay(forward, inputs, device)
+            return forward(map_tensors(lambda values: values.to(device), inputs))
         finally:
             if was_training:
                 self.train()
 
     def set_ambiguity(self, ambiguity: AmbiguityConfig) -> None:
         self.config = self.config.model_copy(update={"ambiguity": ambiguity})
-        self._replay = GraphReplay()
+        self._replay = GraphReplay(fuse_first=False)
 
     def warm_up(self, camera_count: int = 6) -> Reconstruction:
         """Pay the first frame's one-off costs now, on a blank frame."""
+        return self.reconstruct(self.blank_frame(camera_count))
+
+    def blank_frame(self, camera_count: int) -> RigFrame:
         height, width = self.config.height, self.config.width
         blank, K = np.zeros((height, width, 3), np.uint8), intrinsics_from_fov(1.2, height, width)
         poses = (camera_pose((0, 0, NOMINAL_HEIGHT_M), yaw=2 * np.pi * n / camera_count) for n in range(camera_count))
-        frame = RigFrame(tuple(CameraView.from_array(str(n), blank, K, pose) for n, pose in enumerate(poses)))
-        return self.infer(PosedImages.from_frame(frame, height, width, self.config.prior.kind == "files"))
+        no_depth = np.zeros((height, width), np.float32)
+        views = (CameraView(str(n), PixelPicture(blank), K, pose, depth=no_depth) for n, pose in enumerate(poses))
+        return RigFrame(tuple(views))
 
     def _apply(self, fn: Callable, recurse: bool = True) -> "FocusGS":
         # Moving the weights leaves a captured graph pointing at their old memory.
-        self._replay = GraphReplay()
+        self._replay = GraphReplay(self.config.fuse_kernels)
         return super()._apply(fn, recurse)

@@ -44,7 +44,7 @@ def test_any_number_of_cameras_gives_a_fixed_count_and_the_same_result_twice(cou
     model, frame = stirred_model(), textured_frame(count)
     first = model.reconstruct(frame).gaussians
     model.reconstruct(textured_frame(3, seed=5))
-    assert first.source.bincount().tolist() == [count * PIXELS, 512, 576]
+    assert first.source.bincount().tolist() == [count * PIXELS, 512, 4800]
     assert is_sound(first)
     assert same_gaussians(first, model.reconstruct(frame).gaussians)
 

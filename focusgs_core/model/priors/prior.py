@@ -101,4 +101,4 @@ def _depth_error(log_depth: Tensor, inputs: PosedImages, ground: Ground) -> Floa
     count, height, width = log_depth.shape
     field = F.interpolate(torch.randn(count, 1, 4, 7, device=log_depth.device), (16, 28), mode="bicubic")
     above_ground = (3 * (ground.depth(inputs.cameras, FARTHEST_DEPTH_M).log() - log_depth)).clamp(0, 1)
-    return resize(field, (height, width))[:, 0] * (0.35 + 0.65 * above_ground)
+    return resize(field, (height, width))[:, 0] * (0.5 + 0.5 * above_ground)
