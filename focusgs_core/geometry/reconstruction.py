@@ -14,7 +14,7 @@ SKY_RANGE_M = 300.0
 
 @dataclass(frozen=True)
 class Reconstruction:
-    """Gaussians run base (one a pixel, in camera, row, column order), completion, fill. Cameras follow the frame's."""
+    """Gaussians run base (one a pixel, in camera, row, column order), completion, fill, memory."""
 
     gaussians: Gaussians
     cameras: Cameras
@@ -23,6 +23,7 @@ class Reconstruction:
     sky: Bool[Tensor, "camera height width"]
     valid: Bool[Tensor, "camera height width"]
     ambiguity_logit: Float[Tensor, "camera height width"] | None = None  # only from a learned mask, to train it
+    soiled: Bool[Tensor, "camera height width"] | None = None  # hidden by something on the lens; None if not looked for
 
     def sensor_depth(self) -> Float[Tensor, "camera height width"]:
         """Depth as REP 117 has it: +Inf for sky, NaN where masked."""

@@ -1,0 +1,39 @@
+"""LiDAR returns as anchors for the depth prior."""
+
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from torch import Tensor
+
+from focusgs_core.geometry import NEAR_PLANE_M, Cameras
+from focusgs_core.model.filters import Maps, spread
+
+_GUIDE_DEPTH, _GUIDE_COLOR = 6.0, 4.0
+_LEVELS = 5
+_DOUBT = 0.007
+_SEE_THROUGH = 0.2
+_WINDOW = (5, 3)
+
+
+def lidar_depth(points: Float[Tensor, "point 3"], cameras: Cameras, margin_m: tuple[float, float]) -> Maps:
+    """The nearest return in each pixel, or +Inf. Returns within `margin_m` (x, y) of the rig are the vehicle itself."""
+    mounts, margin = cameras.position[:, :2], points.new_tensor(margin_m)
+    on_vehicle = ((points[:, :2] > mounts.amin(0) - margin) & (points[:, :2] < mounts.amax(0) + margin)).all(1)
+    pixel, depth = cameras.project(points[~on_vehicle & points.isfinite().all(1)].T)
+    column, row = pixel.round().unbind(1)
+    shows = (depth > NEAR_PLANE_M) & (column >= 0) & (column < cameras.width) & (row >= 0) & (row < cameras.height)
+    index = torch.where(shows, row * cameras.width + column, 0).long()
+    nearest = depth.new_full((len(cameras), cameras.height * cameras.width), torch.inf)
+    nearest.scatter_reduce_(1, index, depth.masked_fill(~shows, torch.inf), "amin")
+    return nearest.view(len(cameras), 1, cameras.height, cameras.width)
+
+
+def lidar_correction(log_depth: Maps, measured_m: Maps, colors: Maps, solid: Maps) -> Maps:
+    """The change that brings log depth to the measurements, carried along the surfaces between them."""
+    known = measured_m.isfinite() * solid
+    error = torch.where(known > 0, measured_m.log() - log_depth, 0)
+    # The sensor sits elsewhere than the cameras, and sees behind the edges of what they see.
+    nearest = -F.max_pool2d(-error.masked_fill(known == 0, 9), _WINDOW, 1, (_WINDOW[0] // 2, _WINDOW[1] // 2))
+    weight = known / (1 + ((error - nearest) / _SEE_THROUGH) ** 2)
+    guide = torch.cat([_GUIDE_DEPTH * log_depth, _GUIDE_COLOR * colors], dim=1)
+    return spread(error, weight, guide, _LEVELS, _DOUBT)
