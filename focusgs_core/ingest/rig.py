@@ -52,6 +52,11 @@ class RigIngest:
         self._frames = self._partial_frames = 0
 
     @property
+    def poses(self) -> Poses:
+        """TF and Odometry so far, for looking up other frames."""
+        return self._assembler.poses
+
+    @property
     def world_frame(self) -> str:
         """The frame that RigFrame.vehicle_to_world leads to; empty while there is none."""
         return self._assembler.poses.world_frame
