@@ -6,7 +6,9 @@ one leaves the fewest holes in the sweeps; where that ties, as at an even rate, 
 """
 
 from collections import deque
-from statistics import median_low
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import fmean, median_low
 
 import numpy as np
 
@@ -43,8 +45,7 @@ class Stagger:
             self.review(time_ns)
 
     def rate_hz(self, camera: str) -> float:
-        gaps = np.diff(sorted(self._history.get(camera, ()))).astype(float) / SECOND
-        return float(1 / gaps[gaps <= 5 * np.median(gaps)].mean()) if len(gaps) and gaps.min() > 0 else 0.0
+        return rate_hz(sorted(self._history.get(camera, ())))
 
     def review(self, time_ns: int) -> None:
         self._unreviewed = 0
@@ -104,6 +105,13 @@ class Stagger:
                 shift = float(np.median([self.offsets[name] - offsets[name] for name in offsets]))
                 self.offsets |= {name: offset + shift for name, offset in offsets.items()}
                 return
+
+
+def rate_hz(stamps_ns: Sequence[int]) -> float:
+    """Leaves out pauses and jumps; 0 if there is no telling."""
+    gaps = [after - before for before, after in pairwise(stamps_ns) if after > before]
+    longest = 2.2 * median_low(gaps) if gaps else 0
+    return SECOND / fmean(gap for gap in gaps if gap <= longest) if gaps else 0.0
 
 
 def _offsets_after(first: str, times: Times) -> Offsets | None:
