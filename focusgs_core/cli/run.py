@@ -3,6 +3,7 @@
 import time
 import zlib
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from focusgs_core.model import FocusGS, load_model
 from focusgs_core.outputs.frame_files import DEFAULT_OUTPUTS, FrameRecord, FrameResult, Output
 from focusgs_core.outputs.frame_reader import IO_THREADS, DecodedFrame, FrameReader
 from focusgs_core.outputs.frame_writer import FrameWriter
+from focusgs_core.outputs.messages.topics_bag import topics_bag
 from focusgs_core.outputs.overlap import background_jobs
 from focusgs_core.outputs.rig_clip import read_rig, write_rig_clip
 from focusgs_core.outputs.run_folder import RunFolder
@@ -53,6 +55,8 @@ class Arguments(ModelFlags):
     """A video of the drive. Adding it to a finished run reconstructs nothing again."""
     rig: str | None = None
     """Draw the drive for other cameras, as the clip OUT/rig: a YAML file of views, or a source that has the rig."""
+    topics_bag: bool = False
+    """Also write the node's topics to the ROS 2 bag OUT/topics. Every frame is then reconstructed, done or not."""
     ingest: IngestSettings = IngestSettings()
     """Which messages of a bag make up the rig."""
 
@@ -67,6 +71,8 @@ def reconstruct(arguments: Arguments) -> list[str]:
     rank = Rank.from_environment()
     device = rank.device(arguments.device)
     extras = _plan_extras(arguments)
+    if arguments.topics_bag and rank.count > 1:
+        raise InputError("--topics-bag needs all frames in one process")
     source_kind(arguments.source)  # a wrong path is refused without waiting for the model
     model = load_model(arguments.model, device, parse_assignments(arguments.set))
     source = open_source(arguments.source, arguments.ingest, with_depth=model.config.prior.kind == "files")
@@ -76,9 +82,10 @@ def reconstruct(arguments: Arguments) -> list[str]:
     folder = RunFolder(arguments.out)
     with folder.claimed(_made_from(arguments, model), arguments.overwrite, rank):
         share = with_progress(frames, "Reconstructing", len(rank.share(reader.frame_count)))
-        with background_jobs(IO_THREADS) as start:
+        bag = topics_bag(folder, arguments.views, arguments.ingest.base_frame) if arguments.topics_bag else None
+        with background_jobs(IO_THREADS) as start, bag or nullcontext() as record:
             writer = FrameWriter(folder, arguments.outputs, arguments.axes, reader.frame_count, start)
-            _reconstruct_frames(writer.unwritten(share), model, writer, arguments)
+            _reconstruct_frames(share if record else writer.unwritten(share), model, writer, arguments, record)
         with folder.lock():
             done = folder.frame_indices()
             if not set(done).issuperset(range(reader.frame_count)):
@@ -88,13 +95,14 @@ def reconstruct(arguments: Arguments) -> list[str]:
             records = {index: record for index, record in folder.records().items() if record.cameras}
             if not records:
                 raise InputError(f"no picture of {arguments.source} could be decoded")
-            folder.write_summary({"source": arguments.source, "model": arguments.model, "device": str(device)})
+            details = {"source": arguments.source, "model": arguments.model, "device": str(device)}
+            folder.write_summary(details, reader.rejected_images())
             lines = [f"Frames: {len(records)} in {folder.path}"]
             return lines + [f"{label}: {write(folder, records, device)}" for label, write in extras.items()]
 
 
 def _reconstruct_frames(
-    frames: Iterable[DecodedFrame], model: FocusGS, writer: FrameWriter, arguments: Arguments
+    frames: Iterable[DecodedFrame], model: FocusGS, writer: FrameWriter, arguments: Arguments, record: Callable | None
 ) -> None:
     views = arguments.views if {"views", "sheet"} & set(arguments.outputs) else {}
     for decoded in frames:
@@ -105,6 +113,8 @@ def _reconstruct_frames(
         scene = model.reconstruct(decoded.frame)
         on_cpu = scene.to("cpu")
         seconds = time.perf_counter() - started
+        if record is not None:
+            record(decoded.frame, scene)
         drawn = render_views(scene.gaussians, views)
         writer.write(decoded, FrameResult(decoded.frame, on_cpu, on_cpu.sensor_depth(), drawn, seconds))
 

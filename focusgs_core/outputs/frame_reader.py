@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
@@ -12,6 +13,7 @@ from focusgs_core.geometry import RigFrame
 from focusgs_core.outputs.frame_files import input_checksum
 from focusgs_core.outputs.overlap import map_ahead
 from focusgs_core.ranks import Rank
+from focusgs_core.sources.bag import BagSource
 
 _log = logging.getLogger(__name__)
 
@@ -48,6 +50,11 @@ class FrameReader:
             if self._rank.count == 1 or not self.frame_count:
                 raise InputError(f"{name} gave no usable frame; `focusgs check` tells why")
         return chain(first, frames)
+
+    def rejected_images(self) -> Counter[str]:
+        """By camera: those of a bag that were found corrupt before they became part of a frame."""
+        cameras = self._source.status().cameras if isinstance(self._source, BagSource) else ()
+        return Counter({camera.name: camera.rejected for camera in cameras})
 
     def _frames(self) -> Iterator[DecodedFrame]:
         if isinstance(source := self._source, Sequence):

@@ -80,14 +80,15 @@ class RunFolder:
             self._refuse_if_present(self.path / name)
         self._write_manifest(manifest.model_copy(update={"files": manifest.files + new}))
 
-    def write_summary(self, details: dict[str, Any]) -> None:
+    def write_summary(self, details: dict[str, Any], rejected_images: Counter[str]) -> None:
         records = self.records()
         done = [record for record in records.values() if record.cameras]
+        undecodable = Counter(name for record in records.values() for name in record.dropped_cameras)
         summary = details | {
             "frames": len(done),
             "frames_without_pictures": [index for index, record in records.items() if not record.cameras],
             "cameras": list({camera.name: None for record in done for camera in record.cameras}),
-            "dropped_images": Counter(name for record in records.values() for name in record.dropped_cameras),
+            "dropped_images": rejected_images + undecodable,
             "mean_gaussians": sum(sum(record.gaussians.values()) for record in done) / len(done),
             "mean_ambiguous_share": sum(record.ambiguous_share for record in done) / len(done),
             "mean_reconstruct_s": sum(record.reconstruct_s for record in done) / len(done),

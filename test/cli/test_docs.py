@@ -20,7 +20,8 @@ TAKE_A_SOURCE = {"run", "view", "bag", "check"}
 
 
 def blocks(page, languages):
-    return re.findall(rf"^```(?:{languages})\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.MULTILINE | re.DOTALL)
+    found = re.findall(r"^```(\w*)\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.MULTILINE | re.DOTALL)
+    return [text for language, text in found if language in languages.split("|")]
 
 
 def commands(page):

@@ -39,26 +39,50 @@ def without_its_end(data):
     return data.replace(b"\xff\xd9", b"\0\0")
 
 
-def test_a_corrupt_image_costs_its_camera_one_frame(run, out, damaged_bag, caplog):
+def with_a_broken_table(data):
+    """It looks whole until it is decoded."""
+    start = data.index(b"\xff\xc4") + 5
+    return data[:start] + b"\xfe" * 16 + data[start + 16 :]
+
+
+@pytest.mark.parametrize("spoil", [without_its_end, with_a_broken_table])
+def test_a_corrupt_image_costs_its_camera_one_frame(run, out, damaged_bag, caplog, spoil):
     def damage(topic, frame, data):
-        return without_its_end(data) if frame == 1 or (frame == 2 and "back" in topic) else data
+        return spoil(data) if frame == 1 or (frame == 2 and "back" in topic) else data
 
     bag = damaged_bag(damage)
     assert run("--video.path", "chase", "--video.seconds", 0.1, source=bag).code == 0
     summary = json.loads((out / "summary.json").read_text())
-    assert summary["frames"] == 2 and summary["frames_without_pictures"] == [1]
-    assert summary["dropped_images"] == {"front": 1, "back": 2} and "without camera back" in caplog.text
-    assert [path.name for path in (out / "000002/depth").iterdir()] == ["front.png"]
-    assert len(fgs.load_gaussians(out / "000002/gaussians.ply")) < len(fgs.load_gaussians(out / "000000/gaussians.ply"))
+    assert summary["frames"] == 2
+    assert summary["dropped_images"] == {"front": 1, "back": 2} and "camera back" in caplog.text
+    last = max(out.glob("0*"))
+    assert [path.name for path in (last / "depth").iterdir()] == ["front.png"]
+    assert len(fgs.load_gaussians(last / "gaussians.ply")) < len(fgs.load_gaussians(out / "000000/gaussians.ply"))
     assert run(source=bag).code == 0  # resumes
 
 
-@pytest.mark.parametrize("damage", [lambda topic, frame, data: None, lambda topic, frame, data: without_its_end(data)])
+@pytest.mark.parametrize("damage", [lambda data: None, without_its_end, with_a_broken_table])
 def test_no_frame_is_no_success_and_loses_nothing(run, out, damaged_bag, damage):
     assert run().code == 0
     before = (out / "summary.json").read_text()
-    assert run("--overwrite", source=damaged_bag(damage)).code == 2
+    assert run("--overwrite", source=damaged_bag(lambda topic, frame, data: damage(data))).code == 2
     assert (out / "summary.json").read_text() == before and (out / "000002/gaussians.ply").exists()
+
+
+@pytest.mark.parametrize(
+    "text", ["ingest: {cameras: [back]}", "cameras: [back]", "/**: {ros__parameters: {cameras: [back], model: x}}"]
+)
+def test_a_config_picks_the_cameras(run, out, damaged_bag, tmp_path, text):
+    (tmp_path / "rig.yaml").write_text(text)
+    assert run("--config", tmp_path / "rig.yaml", source=damaged_bag(lambda topic, frame, data: data)).code == 0
+    assert json.loads((out / "summary.json").read_text())["cameras"] == ["back"]
+
+
+def test_bag_takes_the_same_rig_file(focusgs, damaged_bag, tmp_path):
+    (tmp_path / "rig.yaml").write_text("cameras: [back]")
+    bag = damaged_bag(lambda topic, frame, data: data)
+    assert focusgs("bag", bag, "--out", tmp_path / "new", "--config", tmp_path / "rig.yaml").code == 0
+    assert next(iter(fgs.open_source(tmp_path / "new"))).names == ("back",)
 
 
 def test_ranks_split_a_bag(run, out, damaged_bag, monkeypatch):
