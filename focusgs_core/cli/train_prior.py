@@ -28,6 +28,8 @@ class Arguments(Settings):
     """Folder for the run. The same command resumes it."""
     preset: str = "onboard"
     """A preset's name, or a YAML file of model settings."""
+    init: str | None = None
+    """A trained model, by name or folder, whose prior to go on from."""
     validate_on: tuple[str, ...] = ()
     """Sources to report AbsRel on at the end."""
     batch: BatchSettings = BatchSettings()
@@ -37,7 +39,8 @@ class Arguments(Settings):
 
 
 def run(arguments: Arguments) -> None:
-    config, batch, loop = load_config(arguments.preset), arguments.batch, arguments.loop
+    batch, loop = arguments.batch, arguments.loop
+    config = load_config(arguments.preset, {"prior": {"starts_from": arguments.init}})
     torch.manual_seed(loop.seed)
     objective = PriorObjective(build_model(config))
     real = read_pictures(arguments.sources)

@@ -1,11 +1,14 @@
 """Replaying the model as one CUDA graph: launching its thousand small kernels takes longer than running them."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
+
+logger = logging.getLogger(__name__)
 
 Inputs = TypeVar("Inputs")
 Outputs = TypeVar("Outputs")

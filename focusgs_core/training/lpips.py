@@ -92,7 +92,9 @@ def _read_vgg(vgg: str | Path) -> list[list[_Convolution]]:
             for count in _STAGES:
                 # Layers are numbered with a ReLU after each convolution and a pooling after each stage.
                 names = [f"features.{layer + 2 * number}" for number in range(count)]
-                stages.append([_Convolution(*(file.get_tensor(f"{n}.{p}") for p in ("weight", "bias"))) for n in names])
+                stages.append(
+                    [_Convolution(*(file.get_tensor(f"{n}.{p}").float() for p in ("weight", "bias"))) for n in names]
+                )
                 layer += 2 * count + 1
     except (OSError, SafetensorError) as error:
         raise InputError(f"{path} does not hold VGG16's weights: {error}") from error

@@ -26,7 +26,7 @@ def test_our_dinov2_equals_transformers(monkeypatch, from_folder):
     with torch.no_grad():
         states = theirs(standardize(rgb), output_hidden_states=True).hidden_states
         expected = torch.cat([theirs.layernorm(states[layer])[:, 1:] for layer in (3, 12)], dim=-1)
-    assert torch.allclose(ours(rgb).flatten(1, 2), expected, atol=2e-3)
+    assert torch.allclose(ours.eval()(rgb).flatten(1, 2), expected, atol=2e-3)
     assert not ours.state_dict()
 
 
@@ -36,7 +36,8 @@ def test_a_low_rank_change_is_the_same_merged_as_in_training():
     before = backbone.eval()(rgb)
     for parameter in backbone.parameters():
         torch.nn.init.normal_(parameter, std=0.05)
-    in_training = backbone.train()(rgb)
+    backbone.train().training = False  # the layers train, at the fixed size
+    in_training = backbone(rgb)
     assert not torch.allclose(in_training, before, atol=0.1)
     assert torch.equal(backbone.eval()(rgb), in_training)
 

@@ -10,6 +10,7 @@ from pydantic import Field
 from torch import Tensor
 
 from focusgs_core.geometry import Cameras, PosedImages
+from focusgs_core.geometry.poses import make_pose, rotation_from_rpy
 from focusgs_core.model.ground import NOMINAL_HEIGHT_M, Ground
 from focusgs_core.settings import Settings
 from focusgs_core.training.prior.pictures import SKY, DepthPicture
@@ -28,6 +29,8 @@ class BatchSettings(Settings):
     """Streets generated before training starts; each takes about 6 MB of memory."""
     scale_jitter: float = Field(0.15, ge=0)
     """Real scenes are scaled, camera height and all, by up to this in log, so that height sets the scale."""
+    tilt_jitter: float = Field(0.0, ge=0)
+    """Radians by which the network is misled about the ground's tilt, so that it learns to see slopes for itself."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,8 @@ class DepthBatches:
         pool = self.generated if generated else self.real
         view = random_view(pool[rng.integers(len(pool))], *self.size, widen=not generated, rng=rng)
         scale = 1.0 if generated else float(np.exp(self.settings.scale_jitter * rng.uniform(-1, 1)))
-        pose = view.camera_to_vehicle.copy()
-        pose[:3, 3] *= scale
+        roll, pitch = rng.normal(0, self.settings.tilt_jitter, 2)
+        rotation = rotation_from_rpy(roll, pitch, 0) @ view.camera_to_vehicle[:3, :3]
+        pose = make_pose(rotation, scale * view.camera_to_vehicle[:3, 3])
         rgb = random_look(view.rgb, view.sky == SKY, rng)
         return replace(view, rgb=rgb, depth_m=view.depth_m * scale, camera_to_vehicle=pose)
