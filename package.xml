@@ -16,6 +16,7 @@
   <depend>std_msgs</depend>
 
   <!-- torch and the other Python packages come from pip: see docs/install.md. -->
+  <exec_depend>ament_index_python</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
