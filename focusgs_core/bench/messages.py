@@ -20,8 +20,8 @@ def jpegs_to_bytes(work: Workload) -> Iterator[Figure]:
         return
 
     from focusgs_core.outputs.messages.frame import FrameMessages
+    from focusgs_core.outputs.messages.kinds import serialize
     from focusgs_core.outputs.messages.settings import TopicSettings
-    from focusgs_core.outputs.messages.standard import serialize
 
     settings = TopicSettings.model_validate({})
 

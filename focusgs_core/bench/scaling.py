@@ -7,7 +7,7 @@ from pathlib import Path
 
 from focusgs_core.bench.figures import Figure
 from focusgs_core.bench.inputs import with_gaussians
-from focusgs_core.bench.workload import Workload
+from focusgs_core.bench.workload import Workload, quietly
 from focusgs_core.outputs.splat_files import FORMATS, load_gaussians, save_gaussians
 from focusgs_core.sources import open_source
 
@@ -19,9 +19,12 @@ def readers(work: Workload) -> Iterator[Figure]:
     size = work.model.config.height, work.model.config.width
 
     def read(source: str | Path, frames: int) -> int:
-        return len([frame.decoded(*size) for frame in islice(open_source(source), frames)])
+        with quietly():
+            return len([frame.decoded(*size) for frame in islice(open_source(source), frames)])
 
-    for name, make in {"a clip": work.clip, "a bag": work.bag}.items():
+    makers: dict[str, Callable[[int], Path]] = {"a clip": work.clip}
+    makers |= {f"a bag ({storage})": partial(work.bag, storage=storage) for storage in ("sqlite3", "mcap")}
+    for name, make in makers.items():
         yield from _grown(
             f"read {name}", 2, "frames", lambda n, make=make: work.timer.median(partial(read, make(n), n))
         )
@@ -56,8 +59,8 @@ def commands(work: Workload) -> Iterator[Figure]:
     finished_run = ("run", work.clip(2), "--out", finished, *work.model_flags)
     work.command(*finished_run)
 
-    def timed(*words: object, statuses: tuple[int, ...] = (0,)) -> float:
-        return work.timer.once(lambda: work.command(*words, statuses=statuses))
+    def timed(*words: object) -> float:
+        return work.timer.once(lambda: work.command(*words))
 
     def writing(command: str, *flags: str) -> Callable[[int], float]:
         return lambda frames: timed(command, work.clip(frames), "--out", work.new_path(command), *flags)
@@ -75,8 +78,7 @@ def commands(work: Workload) -> Iterator[Figure]:
         "run --video.path chase": (10, "pictures", filming),
         "eval --no-lpips": (2, "frames", scoring),
         "bag": (4, "frames", writing("bag")),
-        # It may well find fault with a drive that was put together from two frames.
-        "check": (4, "frames", lambda frames: timed("check", work.bag(frames), statuses=(0, 1))),
+        "check": (4, "frames", lambda frames: timed("check", work.bag(frames))),
     }
     for name, (count, unit, measure) in measures.items():
         measure(count)  # imports what the command needs

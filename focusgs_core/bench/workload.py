@@ -4,8 +4,8 @@ import gc
 import logging
 import math
 import runpy
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, redirect_stderr, redirect_stdout
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from functools import cached_property
 from io import StringIO
@@ -93,7 +93,9 @@ class Workload:
             return None
         from transformers import ResNetForImageClassification
 
-        network, images = ResNetForImageClassification.from_pretrained(folder).eval(), torch.rand(6, 3, 224, 400)
+        with quietly():
+            network = ResNetForImageClassification.from_pretrained(folder).eval()
+        images = torch.rand(6, 3, 224, 400)
         with torch.inference_mode():
             return self.timer.median(lambda: network(images))
 
@@ -113,24 +115,33 @@ class Workload:
     def clip(self, frame_count: int) -> Path:
         return write_looped_clip(self.frames, frame_count, self.new_path("clip"))
 
-    def bag(self, frame_count: int) -> Path:
+    def bag(self, frame_count: int, storage: str = "mcap") -> Path:
         bag = self.new_path("bag")
-        self.command("bag", self.clip(frame_count), "--out", bag)
+        self.command("bag", self.clip(frame_count), "--out", bag, "--storage", storage)
         return bag
 
     @property
     def model_flags(self) -> tuple[str, ...]:
         return "--model", self.model_name, "--device", str(self.device)
 
-    def command(self, *words: object, statuses: tuple[int, ...] = (0,)) -> None:
-        with redirect_stdout(StringIO()), redirect_stderr(StringIO()) as messages, ExitStack() as stack:
-            logging.disable(logging.INFO)
-            stack.callback(logging.disable, logging.NOTSET)
+    def command(self, *words: object) -> None:
+        with quietly() as messages:
             status = self.command_line([str(word) for word in words])
         if status == 130:
             raise KeyboardInterrupt
-        if status not in statuses:
+        if status:
             raise InputError(last_line(messages.getvalue()))
+
+
+@contextmanager
+def quietly() -> Iterator[StringIO]:
+    """Hold back all output but logged warnings, and give what went to standard error."""
+    logging.disable(logging.INFO)
+    try:
+        with redirect_stdout(StringIO()), redirect_stderr(StringIO()) as messages:
+            yield messages
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 def last_line(text: str) -> str:

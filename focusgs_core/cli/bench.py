@@ -1,5 +1,6 @@
 """focusgs bench: how fast this machine runs the product, and in how much memory."""
 
+import logging
 import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,9 +16,10 @@ from focusgs_core.bench.workload import Workload
 from focusgs_core.cli.main import main
 from focusgs_core.devices import resolve_device
 from focusgs_core.errors import InputError
-from focusgs_core.progress import with_progress
 from focusgs_core.settings import Settings
 from focusgs_core.sources import source_kind
+
+logger = logging.getLogger(__name__)
 
 
 class Arguments(Settings):
@@ -53,7 +55,9 @@ def run(arguments: Arguments) -> None:
         work = Workload(
             arguments.source, arguments.model, Timer(device, arguments.seconds), baseline, Path(folder), main
         )
-        for name in with_progress(names, "Measuring"):
+        for number, name in enumerate(names, 1):
+            # A progress bar would redraw itself during the measurements.
+            logger.info("Measuring %s (%d of %d)", name, number, len(names))
             report.rows[name] = run_row(name, work)
             if arguments.out is not None:
                 report.save(arguments.out)
