@@ -62,11 +62,6 @@ class RigIngest:
         return self._assembler.poses.world_frame
 
     @property
-    def poses(self) -> Poses:
-        """TF and Odometry, as of the last `add`."""
-        return self._assembler.poses
-
-    @property
     def missing_cameras(self) -> str:
         """Why the cameras found are not those that were asked for; empty if they are."""
         return self._roster.problem()
