@@ -1,9 +1,11 @@
 """One moment of a camera rig: what every source yields and the model takes."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 from jaxtyping import Bool, Float32, Float64
 
 from focusgs_core.errors import InputError
@@ -47,7 +49,12 @@ class CameraView:
     def K_at(self, height: int, width: int) -> Float64[np.ndarray, "3 3"]:
         return resize_matrix(self.picture.size, (height, width)) @ self.K
 
+    def is_decoded(self, height: int, width: int) -> bool:
+        return isinstance(self.picture, PixelPicture) and self.picture.size == (height, width)
+
     def decoded(self, height: int, width: int) -> "CameraView":
+        if self.is_decoded(height, width):
+            return self
         return replace(self, picture=PixelPicture(self.picture.read(height, width)), K=self.K_at(height, width))
 
 
@@ -80,4 +87,7 @@ class RigFrame:
 
     def decoded(self, height: int, width: int) -> "RigFrame":
         """Do the decoding now, for example on a reader thread. At the model's size, its result does not change."""
-        return replace(self, views=tuple(view.decoded(height, width) for view in self.views))
+        threads = min(torch.get_num_threads(), sum(not view.is_decoded(height, width) for view in self.views))
+        with ThreadPoolExecutor(max(threads, 1)) as pool:
+            each = pool.map if threads > 1 else map
+            return replace(self, views=tuple(each(lambda view: view.decoded(height, width), self.views)))

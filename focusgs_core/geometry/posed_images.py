@@ -21,7 +21,7 @@ class PosedImages:
 
     @classmethod
     def from_frame(cls, frame: RigFrame, height: int, width: int, with_depth: bool = False) -> "PosedImages":
-        pixels = np.stack([view.picture.read(height, width) for view in frame.views])
+        pixels = np.stack([view.image for view in frame.decoded(height, width).views])
         valid = np.ones(pixels.shape[:3], bool)
         depth = np.zeros(pixels.shape[:3], np.float32)
         for index, view in enumerate(frame.views):

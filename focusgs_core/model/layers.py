@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from focusgs_core.devices import has_fast_bfloat16
 
 FEATURE_STRIDE = 4
+_FEW_TOKENS = 512
 Layer = TypeVar("Layer", nn.Linear, nn.Conv2d)
 
 
@@ -69,7 +70,12 @@ def feed_forward(channels: int) -> nn.Module:
 
 def self_attention(qkv: Float[Tensor, "batch token 3*channel"], heads: int) -> Float[Tensor, "batch token channel"]:
     query, key, value = qkv.unflatten(-1, (3, heads, -1)).permute(2, 0, 3, 1, 4)
-    return F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+    if qkv.is_cpu and qkv.dtype == torch.bfloat16 and qkv.shape[1] <= _FEW_TOKENS:
+        # Twice as fast as the CPU's fused kernel, which does not use the bfloat16 instructions.
+        attended = ((query * query.shape[-1] ** -0.5) @ key.mT).softmax(-1) @ value
+    else:
+        attended = F.scaled_dot_product_attention(query, key, value)
+    return attended.transpose(1, 2).flatten(2)
 
 
 class PixelHead(nn.Module):
