@@ -1,0 +1,1 @@
+"""From a street and a camera to colour and depth, in single-threaded numba kernels."""

@@ -1,0 +1,1 @@
+"""The meshes that streets are assembled from."""
