@@ -16,7 +16,6 @@ _TERM_COUNTS = {"plumb_bob": (4, 5, 8, 12, 14), "rational_polynomial": (8, 12, 1
 _ASPECT_TOLERANCE = 0.02
 _FOV_RANGE_DEG = 1, 170
 _FARTHEST_MOUNT_M = 50
-_GROUND_CLEARANCE_M = 0.3
 
 
 @dataclass(frozen=True)
@@ -105,9 +104,10 @@ def mount_fault(name: str, mount: Pose) -> str:
     if np.linalg.norm(mount[:3, 3]) > _FARTHEST_MOUNT_M:
         return f"it is {np.linalg.norm(mount[:3, 3]):.0f} m from the vehicle's origin; mounts must be in metres"
     inverse = invert_pose(mount)
-    if not is_upright(mount) and is_upright(inverse) and mount[2, 3] < _GROUND_CLEARANCE_M < inverse[2, 3]:
+    # A true mount's inverse lies low, since cameras look outwards.
+    if is_upright(inverse) and inverse[2, 3] > max(mount[2, 3], 0) + 0.5:
         return (
-            f"it is not upright and sits at height {mount[2, 3]:.2f} m, so its mount seems to be inverted; "
+            f"its mount seems to be inverted: it is at height {mount[2, 3]:.2f} m, its inverse at {inverse[2, 3]:.2f}; "
             "give the camera's pose in the vehicle frame, not the vehicle's in the camera frame"
         )
     if mount[2, 2] > np.cos(np.radians(35)):

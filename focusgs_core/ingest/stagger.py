@@ -19,6 +19,7 @@ _SIMULTANEOUS_S = 0.002
 _REMEMBERED_SWEEPS = 32
 _ENOUGH_SWEEPS, _ENOUGH_S = 16, 3  # after either, the best offsets are taken even if others are as good
 _REVIEW_SWEEPS = 4
+_SHARE_OF_GAP = 0.45  # of the shortest gap between sweeps, that jitter may take
 _CLEAR_LEAD = 2.5  # in missing images
 
 Offsets = dict[str, float]
@@ -35,7 +36,9 @@ class Stagger:
         self._doubt_since_ns = self._images_in_doubt = self._unreviewed = 0
 
     def observe(self, camera: str, time_ns: int) -> None:
-        self._history.setdefault(camera, deque(maxlen=_REMEMBERED_SWEEPS)).append(time_ns)
+        own = self._history.setdefault(camera, deque(maxlen=_REMEMBERED_SWEEPS))
+        gap_s = abs(time_ns - own[-1]) / SECOND if own else np.inf
+        own.append(time_ns)
         self._unreviewed += 1
         self._images_in_doubt += 1
         is_new = camera not in self.offsets
@@ -43,6 +46,8 @@ class Stagger:
             self.sure, self._doubt_since_ns, self._images_in_doubt = False, time_ns, 0
         if is_new or self._unreviewed >= len(self._history) * (_REVIEW_SWEEPS if self.sure else 1):
             self.review(time_ns)
+        if gap_s < 1.5 * self.tolerance_s:  # faster than it has been so far
+            self.tolerance_s = _SHARE_OF_GAP * gap_s
 
     def rate_hz(self, camera: str) -> float:
         return rate_hz(sorted(self._history.get(camera, ())))
@@ -53,11 +58,13 @@ class Stagger:
         gaps = np.sort(np.concatenate([np.diff(own) for own in times.values()]))
         usual_gap_s = gaps[len(gaps) // 2] if len(gaps) else 1.0
         if len(gaps):
-            self.tolerance_s = min(0.45 * gaps[len(gaps) // 20], MAX_STAGGER_S)
+            self.tolerance_s = min(_SHARE_OF_GAP * gaps[len(gaps) // 20], MAX_STAGGER_S)
 
         candidates = [offsets for first in times if (offsets := _offsets_after(first, times))]
         scored = sorted(((self._cost(c, times, usual_gap_s), c) for c in candidates), key=lambda pair: pair[0])
-        cost, best = scored[0]
+        # Where stamps cannot decide, the recording is taken to start and end with a whole sweep.
+        close = [pair for pair in scored if pair[0] - scored[0][0] < _CLEAR_LEAD]
+        cost, best = min(close, key=lambda pair: len(self._sweep_starts(pair[1], times)))
         if self.sure:
             images = sum(map(len, times.values()))
             if self._cost(self.offsets, times, usual_gap_s) - cost < _CLEAR_LEAD + images / 20:
@@ -90,11 +97,13 @@ class Stagger:
 
     def _holes(self, offsets: Offsets, times: Times) -> int:
         """How many images must have been lost, if these offsets are right."""
-        shifted = [own - offsets[name] for name, own in times.items()]
-        merged = np.sort(np.concatenate(shifted))
-        starts = merged[1:][np.diff(merged) > self.tolerance_s]
-        steps = np.concatenate([np.diff(np.searchsorted(starts, own, side="right")) for own in shifted])
-        return int(np.abs(steps - 1).sum())
+        starts = self._sweep_starts(offsets, times)
+        sweeps = [np.searchsorted(starts, own - offsets[name], side="right") for name, own in times.items()]
+        return int(sum(np.abs(np.diff(own) - 1).sum() for own in sweeps))
+
+    def _sweep_starts(self, offsets: Offsets, times: Times) -> np.ndarray:
+        merged = np.sort(np.concatenate([own - offsets[name] for name, own in times.items()]))
+        return merged[np.diff(merged, prepend=-np.inf) > self.tolerance_s]
 
     def _agree(self, a: Offsets, b: Offsets) -> bool:
         return bool(np.ptp([a[name] - b[name] for name in a]) <= self.tolerance_s)

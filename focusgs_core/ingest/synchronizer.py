@@ -104,7 +104,8 @@ class Synchronizer(Generic[T]):
                 return []
             self.stagger.review(self.horizon_ns)
         groups = list(self._groups())
-        complete = [self._expected(group) <= _cameras(group) for group in groups]
+        # Where waiting costs nothing, a dead camera is waited for too, so that its first image on return is used.
+        complete = [self._expected(group, with_dead=self._keep_order) <= _cameras(group) for group in groups]
         overdue_ns = self.horizon_ns - self._wait_ns
         sweeps, self._pending = [], []
         for index, group in enumerate(groups):
@@ -139,9 +140,9 @@ class Synchronizer(Generic[T]):
         neighbour = following if self._last_cameras is None else self._last_cameras if is_last else None
         return 2 * len(cameras) >= len(expected) and not cameras < (neighbour or set())
 
-    def _expected(self, group: list[_Entry[T]]) -> set[str]:
-        living = {name for name, pulse in self._pulses.items() if not pulse.dead}
-        return living & group[0].companions if group[0].companions else living
+    def _expected(self, group: list[_Entry[T]], with_dead: bool = False) -> set[str]:
+        cameras = {name for name, pulse in self._pulses.items() if with_dead or not pulse.dead}
+        return cameras & group[0].companions if group[0].companions else cameras
 
     def _groups(self) -> Iterator[list[_Entry[T]]]:
         """In order of time. The queue is cut at its widest gaps until each piece can be one sweep."""

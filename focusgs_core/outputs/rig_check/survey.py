@@ -107,7 +107,7 @@ def _notes(cameras: list[CameraFacts]) -> Iterator[str]:
         if mount_fault(name, camera.mount):
             continue
         if not is_upright(camera.mount):
-            yield f"camera {name} is not upright; the model was trained on upright pictures. If it is, its mount is wrong"
+            yield f"camera {name} is on its side or upside down by its mount; the model knows only upright pictures"
         if camera.mount[2, 3] < _LOWEST_CAMERA_M:
             yield (
                 f"camera {name} is at height {camera.mount[2, 3]:.2f} m; depth is scaled by the height above the road, "
