@@ -8,6 +8,8 @@ import cv2
 import numpy as np
 from jaxtyping import Bool, Float64
 
+from focusgs_core.errors import InputError
+from focusgs_core.geometry import MAX_CAMERAS
 from focusgs_core.geometry.cameras import intrinsics_from_fov, resize_matrix
 from focusgs_core.geometry.pictures import Rgb
 from focusgs_core.geometry.poses import Pose, camera_pose
@@ -79,7 +81,10 @@ def standard_rig() -> list[RigCamera]:
 
 
 def random_rig(rng: Random, count: int | None = None) -> list[RigCamera]:
-    count = count or rng.choice([3, 4, 5, 6, 6, 6, 6, 7, 8])
+    if count is None:
+        count = rng.choice([3, 4, 5, 6, 6, 6, 6, 7, 8])
+    if not 1 <= count <= MAX_CAMERAS:
+        raise InputError(f"a rig has 1 to {MAX_CAMERAS} cameras, not {count}")
     overlap = rng.uniform(-0.15, 0.5)
     usual_fov = 360 / count / (1 - overlap) if count > 3 else rng.uniform(50, 120)
     fovs = [min(max(usual_fov, 45), 120)] * count

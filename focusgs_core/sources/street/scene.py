@@ -47,9 +47,9 @@ class Street:
         self._kept = plan.moves | ~holds(plan.at(0.0), cameras, 0.7 + CLEARANCE_M)
 
     @classmethod
-    def random(cls, rng: Random, drive_m: float = 0.0, district: str | None = None, sky: str | None = None) -> "Street":
-        weather = random_weather(rng, sky)
-        return cls(*plan_street(rng, drive_m, district), weather)
+    def random(cls, rng: Random, drive_m: float = 0.0) -> "Street":
+        weather = random_weather(rng)
+        return cls(*plan_street(rng, drive_m), weather)
 
     def vehicle_to_world(self, time_s: float) -> Pose:
         return self.plan.terrain.vehicle_to_world(DRIVING_SPEED_M_S * time_s, self.lane_t)

@@ -17,6 +17,7 @@ from focusgs_core.sources.street.scene import Street, photograph
 
 MAX_DRIVE_M = 400
 _FIRST_STAMP_NS = 1_700_000_000 * 10**9
+_DEMO_STREET = 57  # seed 0 is the demo: a sunny bend through a junction
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,7 @@ class _StreetPicture:
 
 
 class StreetSource(Sequence[RigFrame]):
-    """The same arguments always give the same frames. `size` is (height, width)."""
+    """The same arguments give the same frames; a drive of another length is another street. `size` is (height, width)."""
 
     def __init__(
         self,
@@ -53,7 +54,7 @@ class StreetSource(Sequence[RigFrame]):
 
     @cached_property
     def street(self) -> Street:
-        return Street.random(Random(f"drive {self.seed}"), self._drive_m)
+        return Street.random(Random(f"drive {self.seed + _DEMO_STREET}"), self._drive_m)
 
     def __len__(self) -> int:
         return self._frames

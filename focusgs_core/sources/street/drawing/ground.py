@@ -17,7 +17,7 @@ def ground_colour(road: Road, covers: np.ndarray, s: float, t: float, blur_s: fl
     beyond = past_kerb(road, s, t)
     on_side_road = abs(t) > road.half_width_m and beyond < abs(t) - road.half_width_m - 0.5
     blur_across = blur_s if on_side_road or s > road.end_s else blur_t
-    mottle = fractal(s / 5 + road.seed, t / 5, blur / 5, 0.003, 0.85)
+    mottle = fractal(s / 5 + road.seed, t / 5, blur / 5, 0.001, 0.92)
     if road.kerb_m == 0:
         beyond += 0.12 * mottle
     off_road = saturate(beyond / blur_across + 0.5)

@@ -1,4 +1,4 @@
-"""Noise and stripes. `blur` is a pixel's footprint in the pattern's units; what is finer than that fades to its mean."""
+"""Noise and stripes. `blur` is a pixel's footprint in the pattern's units; what is finer fades to its mean."""
 
 import math
 

@@ -118,7 +118,7 @@ def _radiance(world: World, eye: Eye, ray: Triple, hit: int, depth: float) -> Tr
         colour = scaled(
             ground_colour(world.road, world.covers, at[0], at[1], blur[0], blur[1]), 1 - 0.4 * weather.wetness
         )
-        gloss, stand_off = 0.55 * weather.wetness * openness * (colour[2] > 0.7 * colour[1]), 0.0
+        gloss, stand_off = 0.25 * weather.wetness * openness * (colour[2] > 0.7 * colour[1]), 0.0
     else:
         colour, gloss, glow = finish(thing, surface, at, blur, facing, weather.dusk)
 

@@ -98,4 +98,4 @@ def skylit(shadows: Shadows, point: Triple) -> float:
     floor, covered, round_about = layers
     height = point[2] - floor
     contact = 1 - 0.92 * saturate(1.15 * covered) * saturate(1 - height / 0.55)
-    return contact / (1 + 0.13 * max(round_about - 0.5 * height, 0.0))
+    return contact / (1 + 0.09 * max(round_about - 0.5 * height, 0.0))

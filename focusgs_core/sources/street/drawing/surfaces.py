@@ -16,7 +16,7 @@ def finish(thing: Record, surface: int, at: Triple, blur: Triple, facing: Triple
     if surface == Surface.BODYWORK.value:
         return _bodywork(thing, at, blur, facing, dusk)
     if surface == Surface.GLASS.value:
-        return (0.012, 0.016, 0.018), 0.9, 0.0
+        return (0.008, 0.012, 0.013), 0.6, 0.0
     if surface == Surface.RUBBER.value:
         return grey(0.018), 0.0, 0.0
     if surface == Surface.WHEEL.value:
@@ -147,7 +147,7 @@ def _bodywork(thing: Record, at: Triple, blur: Triple, facing: Triple, dusk: flo
         if z < belt and abs(facing[1]) > 0.5 and abs(x) < 0.55 * half_length:
             handles = stripes(x - 0.2, 1.05, 0.16, blur[0]) * band(z - belt + 0.13, 0.018, blur[2])
             trim = max(trim, 0.8 * stripes(x - 0.1, 1.05, 0.016, blur[0]), 0.6 * handles)
-        return mix(colour, grey(0.012), trim), 0.8 * (1 - trim), 0.0
+        return mix(colour, grey(0.012), trim), 0.6 * (1 - trim), 0.0
     lamp_z, lamp_y = min(belt * (0.68 if x > 0 else 0.8), 1.0), 0.72 + 0.035 * half_length
     lamps = band(y - lamp_y, 0.24 + 0.14 * trait(seed, 7.0), blur[1]) * band(z - lamp_z, 0.07, blur[2])
     plate = 0.0
@@ -158,4 +158,4 @@ def _bodywork(thing: Record, at: Triple, blur: Triple, facing: Triple, dusk: flo
         plate = band(y, 0.16 + 0.1 * trait(seed, 10.0), blur[1]) * band(z - plate_z, 0.06, blur[2])
     colour = mix(mix(colour, grey(0.012), trim), grey(0.55 + 0.2 * noise(at[1] * 30, z * 12)), plate)
     glow = lamps * (6 * dusk + 0.15)
-    return mix(colour, (0.5, 0.52, 0.52) if x > 0 else (0.3, 0.008, 0.008), lamps), 0.8 * (1 - trim), glow
+    return mix(colour, (0.5, 0.52, 0.52) if x > 0 else (0.3, 0.008, 0.008), lamps), 0.6 * (1 - trim), glow

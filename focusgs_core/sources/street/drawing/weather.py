@@ -24,8 +24,8 @@ class Weather(NamedTuple):
     seed: float
 
 
-def random_weather(rng: Random, sky: str | None = None) -> Weather:
-    sky = sky or rng.choices(list(SKIES), list(SKIES.values()))[0]
+def random_weather(rng: Random) -> Weather:
+    sky = rng.choices(list(SKIES), list(SKIES.values()))[0]
     is_dull = sky == "overcast" or (sky == "burnt out" and rng.random() < 0.4)
     elevation, azimuth = rng.uniform(0.08, 0.2) if sky == "dusk" else rng.uniform(0.3, 1.25), rng.uniform(0, 7)
     low, deep = (1 - math.sin(elevation)) ** 2, rng.random()
@@ -91,5 +91,5 @@ def surroundings(weather: Weather, direction: Triple, at: Triple) -> Triple:
     """What a glossy surface mirrors: the sky above a made-up skyline."""
     skyline = 0.16 + 0.2 * fractal(3 * direction[0] + 0.2 * at[0], 3 * direction[1] + 0.2 * at[1], 0.01, 0.1, 0.5)
     land = scaled(plus(weather.ambient, weather.sun, 0.4), 0.07 if direction[2] > -0.03 else 0.14)
-    sky = mix(_clear_sky(weather, direction), weather.cloud, 0.6 * saturate(weather.cloud_cover))
-    return mix(land, scaled(sky, min(1.0, 2 / sky[1])), saturate((direction[2] - skyline) * 14 + 0.5))
+    sky = mix(_clear_sky(weather, direction), weather.cloud, 0.15 + 0.5 * saturate(weather.cloud_cover))
+    return mix(land, scaled(sky, min(0.85, 1.4 / sky[1])), saturate((direction[2] - skyline) * 14 + 0.5))

@@ -35,9 +35,9 @@ DISTRICTS = {
 }
 
 
-def plan_street(rng: Random, drive_m: float, district_name: str | None = None) -> tuple[Plan, float]:
+def plan_street(rng: Random, drive_m: float) -> tuple[Plan, float]:
     """The plan, and the t of the lane that is kept free for the rig."""
-    district_name = district_name or rng.choices(list(DISTRICTS), [each.share for each in DISTRICTS.values()])[0]
+    district_name = rng.choices(list(DISTRICTS), [each.share for each in DISTRICTS.values()])[0]
     district = DISTRICTS[district_name]
     road = _random_road(rng, district, drive_m)
     plan = Plan(rng, _random_terrain(rng, road, district), drive_m)
@@ -63,7 +63,7 @@ def plan_street(rng: Random, drive_m: float, district_name: str | None = None) -
 
 def _random_road(rng: Random, district: District, drive_m: float) -> Road:
     lanes, lane_m, rural = rng.choice(district.lanes), rng.uniform(2.8, 3.7), district.is_rural
-    median_m = rng.uniform(0.5, 2.2) if rng.random() < 0.3 * (lanes - 0.8) + 0.4 * rural * (lanes > 1) else 0.0
+    median_m = rng.uniform(0.5, 2.2) if rng.random() < 0.25 * (lanes - 0.9) + 0.4 * rural * (lanes > 1) else 0.0
     has_junctions = rng.random() < (0.25 * (lanes == 1) if rural else 0.8)
     junction_s = rng.uniform(-35, 55) if has_junctions else NEVER_M / 2
     ends = has_junctions and junction_s > drive_m + 9 and rng.random() < 0.3
