@@ -24,6 +24,14 @@ def _flat(value: Any) -> Any:
 Numbers = Annotated[tuple[float, ...], BeforeValidator(_flat)]
 
 
+class Region(Settings):
+    x_offset: int = 0
+    y_offset: int = 0
+    height: int = 0
+    width: int = 0
+    do_rectify: bool = False
+
+
 class CameraFile(Settings):
     camera_name: str | int = ""
     image_width: int = Field(0, ge=0)
@@ -33,6 +41,9 @@ class CameraFile(Settings):
     distortion_coefficients: Numbers = ()
     rectification_matrix: Numbers = Field((0.0,) * 9, min_length=9, max_length=9)
     projection_matrix: Numbers = Field((0.0,) * 12, min_length=12, max_length=12)
+    binning_x: int = Field(0, ge=0)
+    binning_y: int = Field(0, ge=0)
+    roi: Region = Region()
     camera_to_vehicle: Annotated[Numbers, Field(min_length=16, max_length=16)] | None = None
     """4x4, from optical axes."""
     xyz: tuple[float, float, float] | None = None
@@ -83,6 +94,8 @@ def _calibration(file: CameraFile) -> FileCalibration:
             file.distortion_model,
             file.rectification_matrix,
             file.projection_matrix,
+            (file.binning_y, file.binning_x),
+            (file.roi.y_offset, file.roi.x_offset, file.roi.height, file.roi.width),
         )
     if file.camera_to_vehicle:
         mount = np.reshape(file.camera_to_vehicle, (4, 4))

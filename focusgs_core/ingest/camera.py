@@ -86,6 +86,8 @@ class CameraFiles:
                 self.calibrations[name.lower()] = FileCalibration(file.intrinsics or rig.intrinsics, mount)
             if own.mask:
                 self.masks[name] = SharedMask.decode(EncodedPicture.from_file(Path(own.mask).expanduser()))
+                if not self.masks[name].pixels.any():
+                    raise InputError(f"{own.mask} is all black; a mask is white, not transparent, where pixels count")
 
 
 @dataclass(eq=False)

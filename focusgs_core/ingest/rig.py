@@ -49,6 +49,7 @@ class RigIngest:
         self._assembler = Assembler(Poses(self.settings), self._problems)
         self._waiting: deque[Sweep[Shot]] = deque()
         self._note: RigNote | None = None
+        self._queued_note: RigNote | None = None  # that of the latest image
         self._frames = self._partial_frames = 0
 
     @property
@@ -164,6 +165,9 @@ class RigIngest:
 
     def _queue(self, shot: Shot, now_ns: int) -> None:
         camera, companions = shot.camera, frozenset(shot.note.cameras if shot.note else ())
+        if self._queued_note not in (None, shot.note):
+            self._waiting += self._sync.start_afresh()
+        self._queued_note = shot.note
         in_time = self._sync.add(camera.name, shot.stamp_ns, shot, now_ns, companions)
         camera.late += not in_time
         camera.late_in_a_row = 0 if in_time else camera.late_in_a_row + 1

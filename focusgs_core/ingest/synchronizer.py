@@ -64,6 +64,14 @@ class Synchronizer(Generic[T]):
     def expect(self, cameras: Iterable[str]) -> None:
         self._pulses = {name: self._pulses.get(name) or _Pulse(None, self._images) for name in cameras}
 
+    def start_afresh(self) -> list[Sweep[T]]:
+        """Let out all that waits, and forget the timing: the images that follow are from another recording."""
+        sweeps = self.pop("silence")
+        self.stagger = Stagger(hurry=not self._keep_order)
+        self._pulses = {name: _Pulse(None, self._images) for name in self._pulses}
+        self._last_released = None
+        return sweeps
+
     def is_dead(self, camera: str) -> bool:
         return self._pulses[camera].dead
 

@@ -34,7 +34,7 @@ class Timeline:
             if not self._is_loop(trail, stamp_ns, now_ns):
                 return None
             went_back = True
-        if went_back and not behind:
+        if went_back and (not behind or stamp_ns < self._last_stamp_ns - self._jump_ns):
             self._shift_ns = self._end_ns + _GAP_NS - stamp_ns
             self.jumps += 1
         if went_back or (behind and abs(stamp_ns - self._last_stamp_ns) <= abs(stamp_ns - stamps[-1])):

@@ -232,6 +232,9 @@ def test_masks(tmp_path):
     masks = {view.name: view.mask for view in play(drive(1), camera=own)[0][0].views}
     assert masks["CAM_BACK"].all(axis=1).tolist() == [True] * 16 + [False] * 2
     assert (masks["CAM_FRONT"].tolist(), masks["CAM_FRONT_LEFT"]) == ([[False, True]], None)
+    cv2.imwrite(str(tmp_path / "mask.png"), np.zeros((2, 2, 4), np.uint8))
+    with pytest.raises(InputError, match="all black"):
+        play([], camera=own)
 
 
 def test_a_depth_image_under_a_colour_name_is_no_camera():

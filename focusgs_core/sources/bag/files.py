@@ -40,7 +40,9 @@ def bag_files(path: Path) -> list[Path]:
     if listed and names.issuperset(listed):
         return [folder / name for name in listed]
     if missing := [name for name in listed if not {name, name.removesuffix(".zstd")} & names]:
-        raise InputError(f"{folder}/metadata.yaml lists {missing[0]}, which is missing; to read the rest, remove it")
+        raise InputError(
+            f"{folder}/metadata.yaml lists {missing[0]}, which is missing; without that list, the rest is read"
+        )
     return [folder / name for name in sorted(names, key=lambda name: re.sub(r"\d+", lambda m: m[0].zfill(20), name))]
 
 

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 from focusgs_core.sources.bag.storage import Channel, DamagedError, Record
@@ -17,10 +18,12 @@ class SqliteFile:
         self._database = sqlite3.connect(f"{path.resolve().as_uri()}?{mode}", uri=True, check_same_thread=False)
         self.channels: dict[int, Channel] = {}
         self._whole = False
-        with suppress(sqlite3.Error):
+        with suppress(sqlite3.Error, UnicodeDecodeError):
             self._database.execute("PRAGMA writable_schema = ON")  # lets a file be shorter than its header says
-            for key, *rest in self._database.execute("SELECT id, name, type, serialization_format FROM topics"):
-                self.channels[key] = Channel(*rest)
+            for key, topic, kind, encoding in self._database.execute(
+                "SELECT id, name, type, serialization_format FROM topics"
+            ):
+                self.channels[key] = Channel(str(topic), str(kind), str(encoding))
             for (key,) in self._database.execute("SELECT topic_id FROM messages"):
                 if key in self.channels:
                     self.channels[key].count += 1
@@ -30,19 +33,23 @@ class SqliteFile:
             self._whole = mode == "mode=ro" or path.stat().st_size >= pages * page_size
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:
-        keys = ",".join(str(int(key)) for key, channel in self.channels.items() if channel.topic in topics)
-        # The index by time may lie in the lost part. Only ids are sorted, never pictures.
-        order = "timestamp, id" if self._whole else "id"
         try:
-            for row, time_ns, key in self._database.execute(
-                f"SELECT id, timestamp, topic_id FROM messages WHERE topic_id IN ({keys}) ORDER BY {order}"
-            ):
-                (data,) = self._database.execute("SELECT data FROM messages WHERE id = ?", (row,)).fetchone()
-                yield Record(time_ns, self.channels[key], data)
-        except sqlite3.Error as error:
+            if self._whole:
+                yield from self._rows(topics, "timestamp, id")
+                return
+            # The index by time may lie in the lost part. And sqlite pads half a page, so the last row may be torn.
+            yield from (record for record, _ in pairwise(self._rows(topics, "id")))
+        except (sqlite3.Error, TypeError, UnicodeDecodeError) as error:
             raise DamagedError(f"it is cut off or corrupt ({error})") from error
-        if not self._whole:
-            raise DamagedError("it is cut off")
+        raise DamagedError("it is cut off")
+
+    def _rows(self, topics: Collection[str], order: str) -> Iterator[Record]:
+        keys = ",".join(str(int(key)) for key, channel in self.channels.items() if channel.topic in topics)
+        # Only ids are sorted, never pictures.
+        query = f"SELECT id, timestamp, topic_id FROM messages WHERE topic_id IN ({keys}) ORDER BY {order}"
+        for row, time_ns, key in self._database.execute(query):
+            (data,) = self._database.execute("SELECT data FROM messages WHERE id = ?", (row,)).fetchone()
+            yield Record(int(time_ns), self.channels[key], data)
 
     def close(self) -> None:
         self._database.close()
