@@ -11,7 +11,7 @@ Record = Any  # one row of a structured array
 
 # No kernel allocates, so reference counting (_nrt) is only a cost. Infinities must survive the fast maths.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract", "arcp", "nsz", "afn"}, "error_model": "numpy", "_nrt": False}
-_NOT_FROM_PYTHON = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_NOT_FROM_PYTHON: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 kernel: Callable[[Callable], Any] = njit(cache=True, nogil=True, **_OPTIONS)
 routine: Callable[[Callable], Any] = njit(**_NOT_FROM_PYTHON, **_OPTIONS)
 inlined: Callable[[Callable], Any] = njit(forceinline=True, **_NOT_FROM_PYTHON, **_OPTIONS)

@@ -38,7 +38,7 @@ class Bonnet:
         columns = np.broadcast_to(np.arange(width, dtype=np.float32), below.shape)
         rows = height * (0.55 - 3 * below)
         mirrored = cv2.blur(cv2.remap(pixels, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT), (5, 3))
-        paint = cv2.convertScaleAbs(cv2.add(mirrored // 2, (*(150 * math.sqrt(part) for part in self.colour), 0)))
+        paint = mirrored // 2 + np.minimum(150 * np.sqrt(self.colour), 128).astype(np.uint8)
         cover = (below * height + 0.5).clip(0, 1)
         return cv2.blendLinear(paint, pixels, cover, 1 - cover)
 

@@ -1,8 +1,8 @@
 """A drive down a generated street."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cached_property
 from random import Random
 from typing import overload
 
@@ -21,20 +21,32 @@ _DEMO_STREET = 57  # seed 0 is the demo: a sunny bend through a junction
 
 
 @dataclass(frozen=True, eq=False)
+class _Instant:
+    """Shared by a frame's pictures, so that its shadows are cast once, and only if one is read."""
+
+    street: Street
+    time_s: float
+
+    @cached_property
+    def world(self) -> World:
+        return self.street.world(self.time_s)
+
+
+@dataclass(frozen=True, eq=False)
 class _StreetPicture:
     """Drawn when it is read, at the size that is asked for."""
 
     size: tuple[int, int]
-    world: Callable[[], World]
+    instant: _Instant
     camera: RigCamera
     camera_to_world: Pose
 
     def read(self, height: int, width: int) -> Rgb:
-        return photograph(self.world(), self.camera, self.camera_to_world, height, width).pixels
+        return photograph(self.instant.world, self.camera, self.camera_to_world, height, width).pixels
 
 
 class StreetSource(Sequence[RigFrame]):
-    """The same arguments give the same frames; a drive of another length is another street. `size` is (height, width)."""
+    """Deterministic, though a drive of another length is another street. `size` is (height, width)."""
 
     def __init__(
         self,
@@ -70,13 +82,13 @@ class StreetSource(Sequence[RigFrame]):
     def _frame(self, index: int) -> RigFrame:
         street, time_s = self.street, index / self.rate_hz
         stamp_ns, vehicle_to_world = _FIRST_STAMP_NS + round(time_s * 1e9), street.vehicle_to_world(time_s)
-        things, world = street.things(time_s), cache(partial(street.world, time_s))
+        things, instant = street.things(time_s), _Instant(street, time_s)
         views = []
         for camera in self.rig:
             camera_to_world = vehicle_to_world @ camera.camera_to_vehicle
             view = CameraView(
                 camera.name,
-                _StreetPicture(self.size, world, camera, camera_to_world),
+                _StreetPicture(self.size, instant, camera, camera_to_world),
                 camera.K(*self.size),
                 camera.camera_to_vehicle,
                 stamp_ns,
