@@ -8,7 +8,7 @@ from focusgs_core.errors import InputError
 from focusgs_core.geometry import RigFrame
 from focusgs_core.geometry.poses import OPTICAL_TO_BODY, Pose, invert_pose, make_pose
 from focusgs_core.ingest.calibration import Intrinsics, mount_fault
-from focusgs_core.ingest.camera import MountedView, RigNote, Shot
+from focusgs_core.ingest.camera import MountedView, RigNote, SharedMask, Shot
 from focusgs_core.ingest.lenses import UndistortedPicture
 from focusgs_core.ingest.poses import Poses
 from focusgs_core.ingest.status import Problems
@@ -30,6 +30,7 @@ class Assembler:
             return False
         return all(
             (_intrinsics(shot) is not None or "info" in shot.camera.given_up)
+            and (_mask(shot) is not None or not (shot.note and shot.camera.name in shot.note.masked))
             and ("mount" in shot.camera.given_up or self._frame_to_vehicle(shot, guess=False) is not None)
             for shot in shots
         )
@@ -38,7 +39,8 @@ class Assembler:
         """Cameras that cannot be used are named and left out; None if that leaves none."""
         last = max(shots, key=lambda shot: shot.stamp_ns)
         motion = self._motion(shots)
-        to_vehicle = None if motion is None else invert_pose(motion[last])
+        to_world = None if motion is None else motion[last]
+        to_vehicle = np.eye(4) if to_world is None else invert_pose(to_world)
         views = []
         for shot in shots:
             moved = None if motion is None or shot.stamp_ns == last.stamp_ns else to_vehicle @ motion[shot]
@@ -49,7 +51,7 @@ class Assembler:
             else:
                 self._problems.clear(shot.camera.name, "calibration")
                 shot.camera.used += 1
-        return RigFrame(tuple(views), last.stamp_ns, motion and motion[last], note.place) if views else None
+        return RigFrame(tuple(views), last.stamp_ns, to_world, note.place) if views else None
 
     def _view(self, shot: Shot, shots: Sequence[Shot], moved: Pose | None) -> MountedView:
         camera, picture, intrinsics = shot.camera, shot.picture, _intrinsics(shot)
@@ -58,7 +60,7 @@ class Assembler:
         camera.given_up = {what for what, value in (("info", intrinsics), ("mount", mount)) if value is None}
         if intrinsics is None or mount is None:
             raise InputError(self._what_is_missing(shot))
-        K, lens, raw_mask, mask = camera.optics(intrinsics, picture.size, shot.mask or camera.mask)
+        K, lens, raw_mask, mask = camera.optics(intrinsics, picture.size, _mask(shot))
         if camera.file.mount is None and camera.settings.axes == "body":
             mount = mount @ make_pose(OPTICAL_TO_BODY, (0, 0, 0))
         if fault := mount_fault(camera.name, mount):
@@ -115,6 +117,11 @@ class Assembler:
 
 def _intrinsics(shot: Shot) -> Intrinsics | None:
     return shot.camera.file.intrinsics or shot.intrinsics or shot.camera.intrinsics
+
+
+def _mask(shot: Shot) -> SharedMask | None:
+    note = shot.note
+    return shot.mask if note is None else (shot.mask or shot.camera.mask) if shot.camera.name in note.masked else None
 
 
 def _frame(shot: Shot) -> str:

@@ -46,6 +46,7 @@ class RigNote(BaseModel, frozen=True):
 
     place: str | None = None
     cameras: tuple[str, ...] = ()
+    masked: tuple[str, ...] = ()  # the cameras whose mask topic counts
 
     @classmethod
     def from_json(cls, text: str) -> "RigNote":

@@ -12,9 +12,10 @@ from focusgs_core.geometry.pictures import Rgb, resize_image
 from focusgs_core.ingest.messages import Message
 from focusgs_core.ingest.pictures import EncodedPicture, check_image_size
 
+_AS_IT_IS = -1
 # Channels, and OpenCV's conversion to RGB. It names a mosaic by the second row, where ROS names it by the first.
 _LAYOUTS = {
-    "rgb": (3, None),
+    "rgb": (3, _AS_IT_IS),
     "bgr": (3, cv2.COLOR_BGR2RGB),
     "rgba": (4, cv2.COLOR_RGBA2RGB),
     "bgra": (4, cv2.COLOR_BGRA2RGB),
@@ -59,11 +60,11 @@ class RawPicture:
             # OpenCV has no NV24. With each pixel twice, it is YUYV.
             luma, chroma = pixels[:lines, :, 0], self.rows[lines:].reshape(lines, -1)[:, : 2 * columns]
             doubled = np.stack([luma.repeat(2, axis=1), chroma], axis=-1)
-            pixels, code = cv2.cvtColor(doubled, code)[:, ::2], None
+            pixels, code = cv2.cvtColor(doubled, code)[:, ::2], _AS_IT_IS
         if code in (cv2.COLOR_BGR2RGB, cv2.COLOR_GRAY2RGB):
             pixels = resize_image(pixels, height, width)  # converting fewer pixels gives the same result
-        pixels = pixels if code is None else cv2.cvtColor(pixels, code)
-        return np.require(resize_image(pixels, height, width), requirements="CW")
+        pixels = pixels if code == _AS_IT_IS else cv2.cvtColor(pixels, code)
+        return np.require(resize_image(pixels, height, width), requirements=["C", "W"])
 
 
 @dataclass(frozen=True, eq=False)

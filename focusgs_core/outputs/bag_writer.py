@@ -30,7 +30,7 @@ def write_bag(
 
     path = path.resolve()
     _check_free(path, overwrite)
-    connections = {}
+    connections: dict[str, qos.Connection] = {}
     unset = qos.QosTime(0, 0)
 
     def write(message: TimedMessage) -> None:

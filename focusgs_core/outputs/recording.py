@@ -52,7 +52,7 @@ class _Recorder:
     def __init__(self) -> None:
         self._note: RigNote | None = None
         self._mounts: dict[str, Pose] = {}
-        self._masks: dict[str, np.ndarray | None] = {}
+        self._masks: dict[str, np.ndarray] = {}
         self._last_stamp_ns = self._last_time_ns = 0
 
     def record(self, frame: RigFrame, following: RigFrame | None) -> list[TimedMessage]:
@@ -74,7 +74,9 @@ class _Recorder:
 
     def _setup(self, frame: RigFrame, following: RigFrame | None, stamp_ns: int) -> list[TimedMessage]:
         """What is sent only when it changes."""
-        note, last, messages = RigNote(place=frame.place, cameras=frame.names), self._note, []
+        masks = {view: mask for view in frame.views if (mask := _as_sent(view)[1]) is not None}
+        note = RigNote(place=frame.place, cameras=frame.names, masked=tuple(view.name for view in masks))
+        last, messages = self._note, []
         if note != last:
             self._note = note
             messages.append(timed(0, RIG_TOPIC, build(STRING, data=note.model_dump_json()), latched=True))
@@ -82,12 +84,10 @@ class _Recorder:
             self._mounts |= mounts_of(frame, following)
             links = [(BASE_FRAME, name, mount) for name, mount in self._mounts.items()]
             messages.append(timed(0, "/tf_static", transforms(stamp_ns, links), latched=True))
-        for view in frame.views:
-            mask = _as_sent(view)[1]
-            if not np.array_equal(mask, self._masks.get(view.name)):
+        for view, mask in masks.items():
+            if not np.array_equal(mask, self._masks.get(view.name, ())):
                 self._masks[view.name] = mask
-                pixels = np.full((1, 1), 255, np.uint8) if mask is None else mask.astype(np.uint8) * 255
-                image = _compressed(view, view.name, "png", cv2.imencode(".png", pixels)[1])
+                image = _compressed(view, view.name, "png", cv2.imencode(".png", mask.astype(np.uint8) * 255)[1])
                 messages.append(timed(0, f"/{view.name}/{MASK_LEAF}", image, latched=True))
         return messages
 

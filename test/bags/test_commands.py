@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 import pytest
 import yaml
+from bags.writers import write_ros2
+from ingest import drive as d
 from rosbags.highlevel import AnyReader
 
-from bags.writers import write_ros2
 from focusgs_core.cli.main import main
 from focusgs_core.errors import InputError
 from focusgs_core.geometry import CameraView, RigFrame
@@ -19,7 +20,6 @@ from focusgs_core.outputs.bag_writer import write_bag
 from focusgs_core.outputs.recording import source_messages
 from focusgs_core.outputs.rig_check.overlaps import find_overlaps
 from focusgs_core.sources import open_source
-from ingest import drive as d
 
 SECOND = 10**9
 
@@ -57,7 +57,8 @@ def place(name, start_ns, count, seed, cameras=tuple(d.RIG), stagger=1, gap_ms=1
 @pytest.mark.parametrize("storage", ["sqlite3", "mcap"])
 def test_places_with_other_rigs_masks_and_times_come_back(storage, tmp_path):
     frames = [
-        *place("first", d.START, 5, 1),
+        *place("first", d.START - 50 * SECOND, 2, 0),
+        *place("masked", d.START, 5, 1),
         *place("a year on", d.START + 31_000_000 * SECOND, 1, 2),
         *place("earlier", d.START - 100 * SECOND, 4, 3, gap_ms=500),
         *place("one camera", 50 * SECOND, 20, 4, cameras=["CAM_BACK"]),

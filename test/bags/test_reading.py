@@ -6,15 +6,15 @@ from operator import length_hint
 import numpy as np
 import pytest
 import yaml
+from bags.writers import Dialects, cdr_records, write_mcap, write_ros1, write_ros2
+from ingest import drive as d
 from mcap.writer import CompressionType, IndexType
 
-from bags.writers import Dialects, cdr_records, write_mcap, write_ros1, write_ros2
 from focusgs_core.errors import InputError
 from focusgs_core.geometry.poses import invert_pose
 from focusgs_core.ingest.settings import IngestSettings
 from focusgs_core.sources import open_source
 from focusgs_core.sources.bag import BagSource, is_bag
-from ingest import drive as d
 
 KEY_FRAMES = d.sweep_stamps(5, (500, 450, 550))
 
@@ -130,6 +130,15 @@ def test_a_bag_that_is_cut_off_gives_its_whole_frames_and_says_where(container, 
         assert "s into the bag" in source.damage[-1]
         counts.append(len(frames))
     assert 3 <= counts[0] < counts[1] < counts[2]
+
+
+def test_half_a_sqlite_page_never_gives_torn_pixels(tmp_path):
+    path = FILES["bare db3"](tmp_path / "drive", d.drive(6))
+    data = path.read_bytes()
+    for size in range(int(0.9 * len(data)), int(0.7 * len(data)), -1111):
+        path.write_bytes(data[:size])
+        frames = list(BagSource(path))
+        d.assert_true_to_the_drive(frames, d.sweep_stamps(len(frames)), pose_error=1e-6)
 
 
 @pytest.mark.parametrize("container", FILES)

@@ -3,13 +3,13 @@
 from dataclasses import fields, is_dataclass, replace
 
 import numpy as np
+from ingest import drive as d
+from ingest.drive import MS, Sent
 from rosbags import rosbag1, rosbag2
 
 from focusgs_core.geometry.poses import OPTICAL_TO_BODY, invert_pose, make_pose
 from focusgs_core.ingest.messages import TRANSFORMS, typestore
 from focusgs_core.outputs.bag_messages import transforms
-from ingest import drive as d
-from ingest.drive import MS, Sent
 
 
 def write_ros2(path, sent, storage="MCAP", compression="NONE"):

@@ -1,12 +1,12 @@
 import cv2
 import numpy as np
 import pytest
+from ingest.drive import MOUNTS, START, Sent, info, play, raw_image, static
 from scipy.spatial.transform import Rotation
 
 from focusgs_core.errors import InputError
 from focusgs_core.ingest.calibration import Intrinsics
 from focusgs_core.outputs.bag_messages import build
-from ingest.drive import MOUNTS, START, Sent, info, play, raw_image, static
 
 K = np.array([[260.0, 0, 203], [0, 262, 115], [0, 0, 1]])
 P = np.array([[230.0, 0, 198, 0], [0, 231, 110, 0], [0, 0, 1, 0]])

@@ -6,12 +6,12 @@ from io import BytesIO
 import cv2
 import numpy as np
 import pytest
+from ingest.drive import compressed_image, raw_image
 from PIL import Image
 
 from focusgs_core.errors import InputError
 from focusgs_core.ingest.images import picture_of
 from focusgs_core.ingest.pictures import EncodedPicture
-from ingest.drive import compressed_image, raw_image
 
 COLOUR = np.array([200, 90, 30], np.uint8)
 RGB = np.tile(COLOUR, (8, 10, 1))

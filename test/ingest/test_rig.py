@@ -4,14 +4,14 @@ import cv2
 import numpy as np
 import pytest
 import yaml
+from ingest import drive as d
+from ingest.drive import MOUNTS, MS, START, Sent, assert_true_to_the_drive, changed, drive, play, sweep_stamps, without
 
 from focusgs_core.errors import InputError
 from focusgs_core.geometry.poses import OPTICAL_TO_BODY, invert_pose, make_pose
 from focusgs_core.ingest.rig import RigIngest
 from focusgs_core.ingest.settings import IngestSettings
 from focusgs_core.outputs.bag_messages import header, transforms
-from ingest import drive as d
-from ingest.drive import MOUNTS, MS, START, Sent, assert_true_to_the_drive, changed, drive, play, sweep_stamps, without
 
 SWEEPS = sweep_stamps(20)
 

@@ -58,7 +58,7 @@ def overlap_lines(overlaps: Sequence[Overlap]) -> Iterator[str]:
 def draw_plan(cameras: Sequence[CameraFacts]) -> Rgb:
     """The rig from above, with the vehicle's front at the top and a line every metre."""
     reach_m = min(max(np.abs(camera.mount[:2, 3]).max() for camera in cameras), 50) + 3
-    plan = np.full((_PLAN_PX, _PLAN_PX, 3), 255, np.uint8)
+    plan: Rgb = np.full((_PLAN_PX, _PLAN_PX, 3), 255, np.uint8)
 
     def pixel(xy: np.ndarray | tuple[float, float]) -> list[int]:
         return np.rint(_PLAN_PX / 2 * (1 - np.clip(np.asarray(xy)[::-1] / reach_m, -2, 2))).astype(int).tolist()

@@ -54,7 +54,8 @@ class Survey:
 
 
 def survey(frames: Iterable[RigFrame]) -> Survey:
-    result, unreadable = Survey(), {}
+    result = Survey()
+    unreadable: dict[str, str] = {}
     views: dict[str, tuple[CameraView, RigFrame, int]] = {}
     followers: dict[int, RigFrame] = {}
     stamps, offsets, counts = defaultdict(list), defaultdict(list), defaultdict[str, int](int)
