@@ -9,8 +9,12 @@ from focusgs_core.errors import InputError
 from focusgs_core.geometry import RigFrame
 from focusgs_core.geometry.poses import Pose, invert_pose
 from focusgs_core.ingest.messages import (
+    CAMERA_INFO,
     COMPRESSED_IMAGE,
     IMAGE,
+    ODOMETRY,
+    STRING,
+    TRANSFORMS,
     Message,
     frame_name,
     placement_of,
@@ -23,6 +27,7 @@ from focusgs_ros.settings import NodeSettings
 from focusgs_ros.subscriptions import Subscriptions, Wish, published_topics
 
 _POSE = "geometry_msgs/msg/PoseStamped"
+_RIG_TYPES = {CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, ODOMETRY, STRING, TRANSFORMS}
 _IMAGE_DEPTH, _OTHER_DEPTH = 5, 100
 
 
@@ -82,7 +87,7 @@ class Inputs:
 
     def _topics_for_us(self) -> dict[str, str]:
         """If our namespace has pictures, those outside it are another vehicle's, unless they are named."""
-        topics, home = published_topics(self._node), self._node.get_namespace().rstrip("/") + "/"
+        topics, home = published_topics(self._node, _RIG_TYPES), self._node.get_namespace().rstrip("/") + "/"
         pictures = {name for name, kind in topics.items() if kind in (IMAGE, COMPRESSED_IMAGE)}
         inside = {name for name in pictures if name.startswith(home)}
         foreign = pictures - inside - {camera.image_topic for camera in self._settings.camera.values()}

@@ -1,11 +1,9 @@
 """The lifecycle node. Everything here runs on one executor thread; what computes runs on the worker."""
 
 import logging
-import os
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import wait
 from functools import partial
 from typing import Any, TypeVar
 
@@ -26,7 +24,7 @@ from focusgs_ros.parameters import Parameters, flatten
 from focusgs_ros.pipeline import Job, Pipeline
 from focusgs_ros.publishers import Publishers
 from focusgs_ros.render_service import RenderService
-from focusgs_ros.session import log_through, run_session
+from focusgs_ros.session import log_through, result_of, run_session
 from focusgs_ros.settings import LIVE, NodeSettings
 from focusgs_ros.worker import Worker
 
@@ -34,7 +32,6 @@ T = TypeVar("T")
 
 _log = logging.getLogger("focusgs_ros.node")
 _TICK_S, _DISCOVERY_S, _DIAGNOSTICS_S = 0.1, 0.5, 1.0
-_GRACE_S = 3.0  # for the frame in work; launch sends SIGTERM after five
 
 
 class FocusGSNode(LifecycleNode):
@@ -42,13 +39,13 @@ class FocusGSNode(LifecycleNode):
         super().__init__("focusgs")
         log_through(self)
         self._stop = stop
-        self.worker, self.faults = Worker(), Faults()
+        self._worker, self.faults = Worker(), Faults()
         self._outputs = Publishers(self)
         self._pipeline: Pipeline | None = None  # while configured
         self._inputs: Inputs | None = None  # while active
         self._cameras: tuple[str, ...] = ()
         self.config = Parameters(self, NodeSettings, LIVE, on_change=self._discover)
-        RenderService(self, self.worker, self._place_camera)
+        RenderService(self, self._worker, self._place_camera)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 1)
         # On the steady clock, so that a paused simulation does not silence them.
         for period_s, job in ((_TICK_S, self._tick), (_DISCOVERY_S, self._discover), (_DIAGNOSTICS_S, self._diagnose)):
@@ -67,6 +64,10 @@ class FocusGSNode(LifecycleNode):
         return _transition("clean up", self._clean_up)
 
     on_shutdown = on_cleanup
+
+    def destroy_node(self) -> None:
+        self._outputs.offer({})  # from here on, the frame in work sends nothing
+        super().destroy_node()
 
     def _configure(self) -> None:
         settings, name = self.config.settings, self.get_fully_qualified_name().lstrip("/")
@@ -89,7 +90,7 @@ class FocusGSNode(LifecycleNode):
         if self._inputs is not None and self._pipeline is not None:
             self._inputs.subscriptions.follow([])
             self._inputs = None
-            self._pipeline.dropped += self.worker.drop_frame()
+            self._pipeline.dropped += self._worker.drop_frame()
             self._on_worker(lambda: None)
             self._pipeline.latest = None
 
@@ -99,11 +100,7 @@ class FocusGSNode(LifecycleNode):
         self._pipeline, self._cameras, self.config.frozen = None, (), False
 
     def _on_worker(self, job: Callable[[], T]) -> T:
-        result = self.worker.submit(job)
-        while not wait([result], _TICK_S).done:
-            if self._stop.is_set():
-                raise InputError("the node was told to stop")
-        return result.result()
+        return result_of(self._worker.submit(job), self._stop)
 
     def _tick(self) -> None:
         if self._inputs is not None:
@@ -117,11 +114,12 @@ class FocusGSNode(LifecycleNode):
             for mismatch in self._inputs.subscriptions.mismatches:
                 self.faults.report(mismatch, mismatch)
         if self._pipeline is not None:
-            self._outputs.offer(topic_types((*self._cameras, *settings.cameras), settings.views))
+            self._outputs.offer(topic_types(settings.cameras or self._cameras, settings.views))
 
     def _take_frame(self, frame: RigFrame) -> None:
         assert self._pipeline is not None and self._inputs is not None
-        settings, poses, anchors = self.config.settings, self._inputs.ingest.poses, {}
+        settings, poses = self.config.settings, self._inputs.ingest.poses
+        anchors: dict[str, Pose] = {}
         for name, view in settings.offered_views.items():
             try:
                 anchors |= {name: self._inputs.anchor(view, frame)} if view.follows else {}
@@ -129,7 +127,7 @@ class FocusGSNode(LifecycleNode):
                 self.faults.report(f"view {name}", f"view {name} is not drawn", error)
         job = Job(frame, time.monotonic(), settings, poses.base_frame, poses.world_frame, anchors, self._cameras)
         self._pipeline.received += 1
-        self._pipeline.dropped += self.worker.offer_frame(partial(self._pipeline.process, job))
+        self._pipeline.dropped += self._worker.offer_frame(partial(self._pipeline.process, job))
 
     def _place_camera(self, pose: Message) -> tuple[FrameMessages, Pose]:
         if self._inputs is None or self._pipeline is None:
@@ -165,7 +163,7 @@ def _serve(stop: threading.Event) -> None:
     try:
         if node.config.settings.autostart:
             started = (trigger() for trigger in (node.trigger_configure, node.trigger_activate))
-            if any(result != TransitionCallbackReturn.SUCCESS for result in started) and not stop.is_set():
+            if any(result != TransitionCallbackReturn.SUCCESS for result in started):
                 raise InputError("the node could not start")
         while not stop.is_set():
             try:
@@ -174,12 +172,7 @@ def _serve(stop: threading.Event) -> None:
                 # Such as a client that left before its answer, or a lifecycle transition out of turn.
                 node.faults.report("callback", "a callback failed", error)
     finally:
-        node.worker.drop_frame()
-        idle = node.worker.wait_until_idle(_GRACE_S)
         node.destroy_node()
-    if not idle:
-        # A compiler or a download cannot be interrupted, and Python would wait for it.
-        os._exit(0)
 
 
 def main() -> int:

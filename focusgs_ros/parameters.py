@@ -36,7 +36,9 @@ def flatten(settings: BaseModel, prefix: str = "") -> Iterator[tuple[str, Any, s
 class Parameters(Generic[S]):
     """`settings` is always valid. While `frozen`, only the settings named in `live` can change."""
 
-    def __init__(self, node: Node, kind: type[S], live: Collection[str] = (), on_change: Callable[[], None] = bool):
+    def __init__(
+        self, node: Node, kind: type[S], live: Collection[str] = (), on_change: Callable[[], None] = lambda: None
+    ) -> None:
         self._node, self._kind, self._live, self._on_change = node, kind, live, on_change
         self.frozen = False
         self._showing = False
@@ -63,7 +65,7 @@ class Parameters(Generic[S]):
         return False
 
     def _parse(self, given: Mapping[str, Any]) -> S:
-        values = {
+        values: dict[str, Any] = {
             name: [] if value in (None, _EMPTY_LIST) else value for name, value in {**self._defaults, **given}.items()
         }
         return parse_settings(self._kind, nested(values), "parameters")

@@ -10,7 +10,7 @@ import torch
 
 from focusgs_core.cli.flags import parse_assignments
 from focusgs_core.errors import InputError
-from focusgs_core.geometry import RigFrame
+from focusgs_core.geometry import CameraView, RigFrame
 from focusgs_core.geometry.poses import Pose
 from focusgs_core.model import load_model
 from focusgs_core.outputs.frame_reader import IO_THREADS
@@ -98,7 +98,7 @@ class Pipeline:
     def _decoded(self, frame: RigFrame) -> RigFrame:
         """A picture that cannot be decoded costs only its camera."""
 
-        def decode(view):
+        def decode(view: CameraView) -> CameraView | None:
             try:
                 return view.decoded(self.model.config.height, self.model.config.width)
             except InputError as error:

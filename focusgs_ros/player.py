@@ -4,7 +4,7 @@ import logging
 import struct
 import threading
 import time
-from collections.abc import Generator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from focusgs_core.settings import Settings
 from focusgs_core.sources import open_source
 from focusgs_ros.parameters import Parameters
 from focusgs_ros.publishers import create_publisher
-from focusgs_ros.session import log_through, run_session
+from focusgs_ros.session import Stopped, log_through, result_of, run_session
 
 _log = logging.getLogger("focusgs_ros.player")
 _CLOCK = "rosgraph_msgs/msg/Clock"
@@ -57,18 +57,24 @@ class Player(Node):
     def play(self) -> None:
         frames = self._frames()
         # One thread reads the next frame while this one is played; a bag in SQLite must stay on its thread.
-        with ThreadPoolExecutor(1) as reader:
-            following = reader.submit(next, frames, None)
-            while not self._stop.is_set() and (messages := following.result()):
+        reader = ThreadPoolExecutor(1)
+        following = reader.submit(next, frames, None)
+        try:
+            while not self._stop.is_set() and (messages := result_of(following, self._stop)):
                 following = reader.submit(next, frames, None)
                 self._advertise(messages)
                 self._publish(messages)
-            reader.submit(frames.close)
-        # Leaving at once would lose what DDS has yet to send again.
-        if not self._stop.wait(_SETTLE_S):
+            # Leaving at once would lose what DDS has yet to send again.
+            self._sleep(_SETTLE_S)
             _log.info("played to the end")
+        finally:
+            self.destroy_node()
 
-    def _frames(self) -> Generator[list[TimedMessage], None, None]:
+    def _sleep(self, seconds: float) -> None:
+        if self._stop.wait(seconds):
+            raise Stopped
+
+    def _frames(self) -> Iterator[list[TimedMessage]]:
         config = self._settings.config
         source = open_source(self._settings.source, IngestSettings.from_file(Path(config)) if config else None)
         kept: list[list[TimedMessage]] = []
@@ -91,11 +97,11 @@ class Player(Node):
                 self, topic, message.type, message.latched, 1 if message.latched else 10
             )
         images = {message.topic for message in messages if message.type == COMPRESSED_IMAGE and not message.latched}
-        while not any(map(self._is_heard, images)) and not self._stop.wait(_CLOCK_PERIOD_S):
-            pass
+        while not any(map(self._is_heard, images)):
+            self._sleep(_CLOCK_PERIOD_S)
         until_s = time.monotonic() + _SETTLE_S
-        while not all(map(self._is_heard, new)) and time.monotonic() < until_s and not self._stop.wait(_CLOCK_PERIOD_S):
-            pass
+        while not all(map(self._is_heard, new)) and time.monotonic() < until_s:
+            self._sleep(_CLOCK_PERIOD_S)
 
     def _is_heard(self, topic: str) -> bool:
         publisher = self._topics[topic]
@@ -112,8 +118,7 @@ class Player(Node):
             self._due_s, self._last_ns = max(self._due_s + gap_ns / SECOND / rate, time.monotonic()), message.time_ns
             while (left_s := self._due_s - time.monotonic()) > 0:
                 self._set_clock(message.time_ns + to_stamp_ns - round(left_s * rate * SECOND))
-                if self._stop.wait(min(left_s, _CLOCK_PERIOD_S)):
-                    return
+                self._sleep(min(left_s, _CLOCK_PERIOD_S))
             self._set_clock(message.time_ns + to_stamp_ns)
             self._topics[message.topic].publish(message.data)
 

@@ -11,6 +11,7 @@ from focusgs_core.outputs.messages.settings import TopicSettings
 
 # These can change at any time; the rest, only while the node is unconfigured.
 LIVE = (*TopicSettings.model_fields, "ambiguity")
+_PLAYER_PAUSE_S = 10.0  # a slow rate, or a source that is slow to read, is no dead camera
 
 
 class NodeSettings(ModelFlags, TopicSettings, IngestSettings):
@@ -34,7 +35,7 @@ class NodeSettings(ModelFlags, TopicSettings, IngestSettings):
 
     def for_the_player(self) -> "NodeSettings":
         """The player sends a rig under names of its own, so only what can be applied twice is kept."""
-        rig = IngestSettings(cameras=self.cameras, max_wait_s=self.max_wait_s, camera_timeout_s=self.camera_timeout_s)
+        rig = IngestSettings(cameras=self.cameras, camera_timeout_s=max(self.camera_timeout_s, _PLAYER_PAUSE_S))
         masks = {
             name: CameraSettings(mask=own.mask, ignore_bottom=own.ignore_bottom) for name, own in self.camera.items()
         }

@@ -1,6 +1,6 @@
 """Subscriptions that follow the graph: to the topics asked for, with a QoS that fits their publishers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -18,7 +18,7 @@ class Wish:
     type: str
     depth: int
     reliability: str = "auto"
-    latched: bool = False  # what to expect while there is no publisher
+    latched: bool = False  # whether a publisher that is yet to come may be latched
     take_old: bool = True  # whether to ask for what was latched before we came
 
 
@@ -28,11 +28,11 @@ def message_class(kind: str) -> type:
     return getattr(import_module(module.replace("/", ".")), name)
 
 
-def published_topics(node: Node) -> dict[str, str]:
-    """The topics that other nodes publish, with their types."""
+def published_topics(node: Node, kinds: Set[str]) -> dict[str, str]:
+    """The topics of these kinds that other nodes publish, with their types."""
     topics = {}
-    for topic, _ in node.get_topic_names_and_types():
-        if publishers := other_publishers(node, topic):
+    for topic, types in node.get_topic_names_and_types():
+        if not kinds.isdisjoint(types) and (publishers := other_publishers(node, topic)):
             topics[topic] = publishers[0].topic_type
     return topics
 
@@ -76,5 +76,5 @@ class Subscriptions:
         latched = {wish.take_old and offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers}
         return [
             (reliability, DurabilityPolicy.TRANSIENT_LOCAL if is_latched else DurabilityPolicy.VOLATILE)
-            for is_latched in latched or {wish.latched}
+            for is_latched in latched or {wish.latched, False}
         ]

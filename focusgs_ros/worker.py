@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -29,9 +29,6 @@ class Worker:
 
     def drop_frame(self) -> bool:
         return self._swap(None) is not None
-
-    def wait_until_idle(self, timeout_s: float | None = None) -> bool:
-        return bool(wait([self._pool.submit(lambda: None)], timeout_s).done)
 
     def _swap(self, job: Callable[[], None] | None) -> Callable[[], None] | None:
         with self._lock:

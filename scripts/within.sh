@@ -10,7 +10,6 @@ cd "$(dirname "$0")/.."
 
 # Outside the checkout, because CMake refuses include paths that lie inside its source folder.
 envs="${FOCUSGS_ENVS:-${XDG_CACHE_HOME:-$HOME/.cache}/focusgs/envs-$(pwd | cksum | cut -d' ' -f1)}"
-recipe="$(cat pyproject.toml test/ros/requirements.txt scripts/within.sh | cksum)"
 torch='torch==2.13.0'
 
 set_up_base() {
@@ -28,7 +27,7 @@ set_up_test() {
 
 # A venv of its own, because the ROS wheels make every Python start re-execute itself. It borrows torch from base.
 set_up_ros() {
-  "${PYTHON:-python3}" -m venv --clear "$envs/ros"
+  "$envs/base/bin/python" -m venv --clear "$envs/ros"
   "$envs/ros/bin/pip" install --quiet --requirement test/ros/requirements.txt
   local packages='import site; print(site.getsitepackages()[0])'
   "$envs/base/bin/python" -c "$packages" > "$("$envs/ros/bin/python" -c "$packages")/focusgs-base.pth"
@@ -44,6 +43,9 @@ set_up_humble() {
 }
 
 once() {
+  local packages=pyproject.toml recipe
+  if [ "$1" = ros ]; then packages=test/ros/requirements.txt; fi
+  recipe="$({ declare -f "set_up_$1" && echo "$torch" && cat "$packages"; } | cksum)"
   [ "$(cat "$envs/$1.done" 2> /dev/null)" = "$recipe" ] && return
   echo "Setting up the $1 environment in $envs" >&2
   "set_up_$1"

@@ -71,7 +71,7 @@ class Soak:
             self.send()
             self.probe.until(lambda done=done: len(self.clouds) >= clouds + done and len(self.infos) >= infos + done)
             self.probe.spin(0.3)
-        stages = np.median([info.stage_ms for info in self.infos[infos:]], axis=0).round(1).tolist()
+        stages = np.median([info.stage_ms for info in self.infos[infos:]], axis=0).astype(float).round(1).tolist()
         return {
             "cloud_received_ms": round(1000 * np.median([late_s for _, late_s in self.clouds[clouds:]])),
             "all_sent_ms": round(np.median([info.latency_ms for info in self.infos[infos:]])),
@@ -120,7 +120,7 @@ class Soak:
         return counts | {
             "sets_sent": self.sets,
             "clouds_received": len(self.clouds),
-            "longest_gap_s": round(np.diff([start_s, *(when for when, _ in self.clouds), end_s]).max(), 2),
+            "longest_gap_s": round(float(np.diff([start_s, *(when for when, _ in self.clouds), end_s]).max()), 2),
             "latency_s": early_and_late(self.clouds),
             "memory_mb": early_and_late(memory),
         }

@@ -142,11 +142,22 @@ def test_the_world_frame_is_used_only_where_it_is_known_and_near():
             sent(frame_messages(gaussians, pose, cloud_frame="world"))
 
 
+def test_cameras_never_share_a_topic():
+    assert sum("ambiguity" in topic for topic in topic_types(["前", "後", "a b", "a_b"], [])) == 4
+
+
 def test_view_settings():
     assert TopicSettings(view={"chase": {"width": 10}}).view["chase"].xyz == TopicSettings().view["chase"].xyz
     huge = {"view": {"chase": {"width": 8000, "height": 8000}}}
     both = {"view": {"chase": {"frame": "a", "pose_topic": "b"}}}
-    for values in ({"views": ["../x"]}, {"views": 3}, {"view": 3}, huge, both):
+    for values in (
+        {"views": ["../x"]},
+        {"views": 3},
+        {"view": 3},
+        {"view": {"left": {"pose_topic": "a b"}}},
+        huge,
+        both,
+    ):
         with pytest.raises(InputError):
             parse_settings(TopicSettings, values, "test")
 

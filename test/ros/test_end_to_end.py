@@ -32,7 +32,7 @@ def test_the_node_publishes_what_run_writes(kind, dds, request, tmp_path):
     car = ("--ros-args", "-r", "__ns:=/car", "-r", "~/views/left/image:=/car/moved/image_raw", "--")
     with (
         Probe("/car/focusgs") as probe,
-        Process(installed("focusgs_node"), *car, device="cpu", use_sim_time=True) as node,
+        Process(installed("focusgs_node"), *car, device="cpu", use_sim_time=True, played=True) as node,
     ):
         clouds, left = probe.listen("gaussians", PointCloud2), probe.listen("/car/moved/image_raw", Image)
         clock = probe.listen("/clock", Clock)

@@ -29,12 +29,18 @@ Messages = Iterator[tuple[str, Message]]
 def topic_types(cameras: Iterable[str], views: Iterable[str]) -> dict[str, str]:
     types = {"~/gaussians": POINT_CLOUD, "~/gaussians_packed": GAUSSIAN_CLOUD, "~/preview": POINT_CLOUD}
     types |= {"~/frame_info": FRAME_INFO, "/tf": TRANSFORMS, LATCHED_TOPIC: TRANSFORMS}
-    for name in map(topic_token, cameras):
+    for name in _tokens(cameras):
         types |= {f"~/ambiguity/{name}": IMAGE, f"~/depth/{name}/image": IMAGE}
         types[f"~/depth/{name}/camera_info"] = CAMERA_INFO
     for name in views:
         types |= {f"~/views/{name}/{plane}": IMAGE for plane in PLANES} | {f"~/views/{name}/camera_info": CAMERA_INFO}
     return types
+
+
+def _tokens(cameras: Iterable[str]) -> list[str]:
+    """A clip's cameras may have any names, such as two that differ only in letters that no topic may hold."""
+    tokens = [topic_token(name) for name in cameras]
+    return [token if tokens.count(token) == 1 else f"{token}_{index}" for index, token in enumerate(tokens)]
 
 
 @dataclass(frozen=True)
@@ -73,8 +79,7 @@ class FrameMessages:
         depths = cache(lambda: self.scene.sensor_depth().cpu().numpy())
         masks = cache(lambda: to_bytes(self.scene.ambiguity.float()).cpu().numpy())
         size = self.scene.cameras.height, self.scene.cameras.width
-        for index, view in enumerate(self.frame.views):
-            name = topic_token(view.name)
+        for index, (name, view) in enumerate(zip(_tokens(self.frame.names), self.frame.views, strict=True)):
             head = header(view.stamp_ns or self._stamp_ns, view.frame_id or name)
             if wanted(topic := f"~/ambiguity/{name}"):
                 yield topic, image(head, masks()[index])

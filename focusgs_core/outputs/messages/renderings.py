@@ -25,7 +25,7 @@ def draw(scene: Reconstruction, cameras: Mapping[str, Cameras]) -> dict[str, Ren
     focals = {name: float(camera.focal.max()) for name, camera in cameras.items()}
     drawn = render_cameras(scene.gaussians, {name: cameras[name] for name in cameras if focals[name] <= limit_px})
     inputs = [
-        CameraRecord.model_construct(K=K, camera_to_vehicle=pose)
+        CameraRecord(name="", file_stem="", height=seen_by.height, width=seen_by.width, K=K, camera_to_vehicle=pose)
         for K, pose in zip(seen_by.K.tolist(), seen_by.camera_to_vehicle.tolist(), strict=True)
     ]
     for name in [name for name in cameras if name not in drawn]:

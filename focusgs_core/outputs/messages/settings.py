@@ -18,7 +18,7 @@ class FollowingView(ViewSettings):
 
     frame: str = ""
     """A TF frame to follow, with x forward and z up. Empty: the vehicle."""
-    pose_topic: str = ""
+    pose_topic: str = Field("", pattern=r"^$|^(~?/)?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*$", max_length=200)
     """A PoseStamped topic to follow instead. Its newest pose counts; an empty frame_id is the vehicle's."""
 
     @model_validator(mode="after")

@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Usage: scripts/train_onboard.sh DATA OUT
+# Rebuilds the shipped weights into OUT/heads/model. DATA holds the training clips that docs/model-card.md lists.
+# Run it again to resume.
+set -euo pipefail
+data="$1" out="$2"
+
+held_out=("$data/kitti360" "$data/kitti_raw/2011_09_26_drive_0009")
+drives=()
+for drive in "$data"/kitti_raw/*; do
+  [ "$drive" = "${held_out[1]}" ] || drives+=("$drive")
+done
+pictures=("$data"/{kitti_object,kitti_object_sgbm} "${drives[@]}" "$data"/{kitti_road_sgbm,kitti_stereo2015,lyft})
+
+focusgs train-prior "${pictures[@]}" --validate-on "${held_out[@]}" --out "$out/prior" --steps 8000
