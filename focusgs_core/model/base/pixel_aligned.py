@@ -19,7 +19,7 @@ from focusgs_core.settings import Settings
 
 
 class HeadConfig(Settings):
-    depth_freedom: Annotated[float, Field(ge=0, le=6)] = 0.02
+    depth_freedom: Annotated[float, Field(ge=0, le=6)] = 0.005
     """How far the head may move a Gaussian from the prior, in log depth."""
     one_owner: bool = True
     """In an overlap, keep only the Gaussians of the camera that sees it best."""
