@@ -40,13 +40,13 @@ def _weights(count: int, new_count: int, sigma: float, device: torch.device) -> 
 def spread(values: Maps, weight: Maps, guide: Maps, levels: int, doubt: float) -> Maps:
     """Weighted means among cells whose `guide` is alike, over as wide a neighbourhood as it takes.
 
-    A neighbourhood whose mean weight is `doubt` has as much say as all wider ones. The widest is the whole picture.
+    A neighbourhood whose mean weight is `doubt` has as much say as all wider ones. Beyond the widest lies 0.
     """
     sums = [torch.cat([values * weight, weight], dim=1)]
     for level in range(levels):
         sums.append(_among_the_like(_among_the_like(sums[-1], guide, 2**level, -1), guide, 2**level, -2))
     estimate = torch.zeros_like(values)
-    for total in (sums[0].mean((2, 3), keepdim=True), *sums[:0:-1]):
+    for total in sums[:0:-1]:
         estimate = torch.add(total[:, :-1], estimate, alpha=doubt) / (total[:, -1:] + doubt)
     return estimate
 

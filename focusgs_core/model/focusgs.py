@@ -88,8 +88,8 @@ class FocusGS(nn.Module):
         return self.run(self, inputs)
 
     @torch.no_grad()
-    def run(self, forward: Callable[[Inputs], Outputs], inputs: Inputs) -> Outputs:
-        """Call this model, or a static function around it, on frozen dataclasses of tensors."""
+    def run(self, forward: Callable[[Inputs], Outputs], inputs: Inputs, rare: bool = False) -> Outputs:
+        """Call this model, or a static function around it, on a dataclass of tensors. A `rare` call gets no graph."""
         if not self._checked_training and not self.is_trained:
             logger.warning("This model is untrained: its output is plain geometry, not a reconstruction.")
         self._checked_training = True
@@ -97,7 +97,7 @@ class FocusGS(nn.Module):
         if was_training:
             self.eval()
         try:
-            if device.type == "cuda" and not self.config.prior.kind.endswith("_model"):
+            if device.type == "cuda" and not rare and not self.config.prior.kind.endswith("_model"):
                 return self._replay(forward, inputs, device)
             return forward(map_tensors(lambda values: values.to(device), inputs))
         finally:

@@ -15,7 +15,7 @@ from focusgs_core.model.filters import Maps, halved, ramp
 from focusgs_core.model.temporal.texture import correlation, window_means
 from focusgs_core.model.temporal.warping import Warp, inside, look_up
 
-_TEXTURE_NOISE = 0.2
+_TEXTURE_NOISE = 0.17
 _TRUSTED_LIKENESS = (0.2, 0.5)
 _FULL_INFORMATION = 300.0
 _TURN_DOUBT = 0.005
@@ -23,7 +23,7 @@ _SHIFT_DOUBT_M = 0.02
 # The distance driven is where metric scale comes from, so it stays as it is.
 _DISTANCE_DOUBT_M = 1e-4
 # Neighbouring cells share their pixels and their errors.
-_CELLS_PER_WITNESS = 50
+_CELLS_PER_WITNESS = 10
 
 
 @dataclass(frozen=True)

@@ -7,19 +7,22 @@ import torch.nn.functional as F
 from jaxtyping import Bool, Float
 from torch import Tensor
 
-from focusgs_core.geometry import NEAR_PLANE_M, Cameras, Gaussians, GaussianSource, Reconstruction
+from focusgs_core.geometry import NEAR_PLANE_M, Gaussians, GaussianSource, Reconstruction
 from focusgs_core.model.cuda_graph import map_tensors
-from focusgs_core.model.filters import Maps
+from focusgs_core.model.filters import Maps, halved
 from focusgs_core.model.temporal.parallax import Surfaces
 
-_RADIUS_PX = 0.55
-_LONGEST = 12.0
+_RADIUS_PX = 0.5
+_LONGEST = 6.0
+# The most by which the mean of four depths may exceed their geometric mean.
+_ONE_SURFACE = 1.005
 _OPACITY = 0.99
 # A point is hidden only if it lies this many times as far as the surface that a camera sees there.
-_BEHIND = 1.15
+_BEHIND = 1.3
 _LONGEST_LIFE_S = 3.0
 _FADING_PER_S = 1.0
-_FARTHEST_M = 80.0
+# Beyond this, all ranges are worth the same: sky behind a tree is as welcome as a house.
+_FAR_M = 30.0
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,10 @@ def worth_remembering(scene: Reconstruction, surfaces: Surfaces, stands: Maps) -
     depth = surfaces.log_depth[:, 0].exp()
     radius = (_RADIUS_PX * depth * cameras.focal.prod(1).rsqrt()[:, None, None]).view(-1, 1)
     shape = corners(base.scales)
-    usable = (stands * surfaces.solid > 0.5).flatten() & (corners(base.opacities) > 0.3)
+    # Pixels on both sides of a depth edge would make a Gaussian between the two surfaces.
+    one_surface = halved(scene.depth) < _ONE_SURFACE * depth
+    clear = halved((scene.sky & scene.valid).float()) + surfaces.solid[:, 0] > 0.99
+    usable = (one_surface & clear & (stands[:, 0] > 0.5)).flatten() & (corners(base.opacities) > 0.3)
     return Gaussians(
         means=cameras.unproject(depth).permute(0, 2, 3, 1).reshape(-1, 3),
         quats=corners(base.quats),
@@ -66,10 +72,8 @@ def carried_forward(
     age_s = F.pad(memory.age_s, (0, len(latest))) + elapsed_s
     points = torch.addmm(motion[:3, 3:], motion[:3, :3], gaussians.means.T)
     range_m = points.square().sum(0).sqrt()
-    kept = (
-        (gaussians.opacities > 0) & (age_s < _LONGEST_LIFE_S) & (range_m < _FARTHEST_M) & _out_of_sight(points, scene)
-    )
-    worth = torch.where(kept, -range_m.log1p() - _FADING_PER_S * age_s, -torch.inf)
+    kept = (gaussians.opacities > 0) & (age_s < _LONGEST_LIFE_S) & _out_of_sight(points, scene)
+    worth = torch.where(kept, -range_m.clamp(max=_FAR_M).log1p() - _FADING_PER_S * age_s, -torch.inf)
     chosen = worth.topk(len(memory.age_s), sorted=False).indices
     gaussians = gaussians.map(lambda values: values.index_select(0, chosen)).moved(motion)
     used, empty = kept[chosen], Remembered.nothing(len(chosen), points.device)
@@ -81,7 +85,7 @@ def carried_forward(
 
 
 def _out_of_sight(points: Float[Tensor, "3 point"], scene: Reconstruction) -> Bool[Tensor, " point"]:
-    cameras: Cameras = scene.cameras
+    cameras = scene.cameras
     # The outermost pixels count as unseen, so that the memory joins on without a crack.
     reach = F.pad((_BEHIND * scene.depth * scene.valid)[:, 1:-1, 1:-1], (1, 1, 1, 1)).flatten(1)
     projection = cameras.K @ cameras.vehicle_to_camera[:, :3]

@@ -12,7 +12,7 @@ from focusgs_core.model.ground import Ground, ray_climb
 from focusgs_core.model.temporal.alignment import align
 from focusgs_core.model.temporal.sweep import sweep
 from focusgs_core.model.temporal.texture import Textures
-from focusgs_core.model.temporal.warping import Warp, inside, look_up
+from focusgs_core.model.temporal.warping import Places, Warp, inside, look_up
 
 # How far the prior's log depth is expected to be off. It knows the road best, and what stands on it may be driving,
 # which makes parallax lie; above the traffic, trees and walls come in every size.
@@ -20,11 +20,11 @@ _DOUBT_ON_ROAD, _DOUBT_IN_TRAFFIC, _DOUBT_ABOVE = 0.06, 0.15, 0.3
 _ROAD_TOP_M = (0.15, 0.5)
 _TRAFFIC_TOP_M = (1.8, 3.5)
 _GUIDE_DEPTH, _GUIDE_COLOR, _GUIDE_ROAD = 4.0, 2.0, 2.0
-_SWEEP_DOUBT, _ALIGN_DOUBT = 0.04, 0.03
+_SWEEP_DOUBT, _ALIGN_DOUBT = 0.03, 0.03
 _ALIGNMENTS = 2
-_SCALE_GAIN = 0.5
+_SCALE_GAIN = 0.8
 _MOVED_MISMATCH = (0.4, 0.7)
-_STEADINESS = 0.6
+_STEADINESS = 0.55
 _SAME_SURFACE = 0.15
 
 
@@ -71,11 +71,23 @@ def find_parallax(now: Surfaces, before: Surfaces, scale: Tensor, ground: Ground
     return Parallax(log_depth - now.log_depth, stands, scale + _SCALE_GAIN * found.scale)
 
 
+def expected_source(before: Surfaces, warp: Warp) -> Places:
+    """Where each pixel showed in the frame before, while the present depth is not known yet."""
+    # Around a vehicle, a pixel's depth changes little from one frame to the next.
+    return warp.places(1 / _carried(before.log_depth.exp(), before, warp)[0])[0]
+
+
 def _gap_to_before(log_depth: Maps, before: Surfaces, warp: Warp) -> Maps:
     """From this log depth to the one that the frame before gave the same surface; 0 for another surface."""
-    depth = log_depth.exp()
+    carried, seen = _carried(log_depth.exp(), before, warp)
+    gap = carried.log() - log_depth
+    return gap * seen / (1 + (gap / _SAME_SURFACE).square().square())
+
+
+def _carried(depth: Maps, before: Surfaces, warp: Warp) -> tuple[Maps, Tensor]:
+    """The present depth of what the frame before shows where `depth` points to, and whether it shows that place."""
     places, ratio = warp.places(1 / depth)
+    seen = inside(places)
     # The two rays are nearly parallel, so a surface is as many metres farther along the one as along the other.
     carried = look_up(before.log_depth, places).exp() - (ratio - 1) * depth
-    gap = carried.clamp(min=NEAR_PLANE_M).log() - log_depth
-    return gap * inside(places) / (1 + (gap / _SAME_SURFACE).square().square())
+    return torch.where(seen, carried.clamp(min=NEAR_PLANE_M), depth), seen

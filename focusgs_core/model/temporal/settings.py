@@ -21,4 +21,4 @@ class TemporalSettings(Settings):
     lidar: bool = False
     """Anchor depth to the source's LiDAR, in the frames that have it."""
     vehicle_margin_m: tuple[Margin, Margin] = (2.5, 0.6)
-    """How far the vehicle reaches beyond its outermost cameras, lengthwise and sideways. Returns in there are dropped."""
+    """The vehicle's reach beyond its outermost cameras, lengthwise and sideways. LiDAR returns in it are dropped."""

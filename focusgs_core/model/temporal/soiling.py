@@ -19,6 +19,7 @@ Cells = Bool[Tensor, "camera 1 rows columns"]
 
 # Second derivatives of brightness, which runs from 0 to 1.
 _BLANK, _EDGE, _SHARP_EDGE = 0.01, 0.02, 0.03
+_STILL_BLANK = 0.02  # a bright edge behind a rim must not undo the proof
 BLANK_FRAMES = 8
 _MISSES_FOR_PROOF = 2.0
 _FORGETTING = 0.03
@@ -47,7 +48,8 @@ class LensEvidence:
     def then(self, brightness: Maps, valid: Maps, source: Places) -> "LensEvidence":
         """After one more frame. `source` is where each half-size pixel's point showed in the frame before."""
         size = rows, columns = self.misses.shape[-2:]
-        blank = (blurred(halved(_laplacian(brightness).abs_()), 1.5, size) < _BLANK) & (halved(valid) > 0.99)
+        detail = blurred(halved(_laplacian(brightness).abs_()), 1.5, size)
+        blank = (detail < torch.where(self.soiled, _STILL_BLANK, _BLANK)) & (halved(valid) > 0.99)
         blank_frames = (self.blank_frames + 1).clamp(max=BLANK_FRAMES) * blank
 
         flow = source.clamp(-3, 3) - _own_places(valid)

@@ -13,7 +13,7 @@ from focusgs_core.model.ground import Ground
 from focusgs_core.model.priors.prior import Prior
 from focusgs_core.model.temporal.lidar import lidar_correction
 from focusgs_core.model.temporal.memory import Remembered, carried_forward, worth_remembering
-from focusgs_core.model.temporal.parallax import Parallax, Surfaces, find_parallax
+from focusgs_core.model.temporal.parallax import Parallax, Surfaces, expected_source, find_parallax
 from focusgs_core.model.temporal.repair import Repair, repaired
 from focusgs_core.model.temporal.settings import TemporalSettings
 from focusgs_core.model.temporal.soiling import LensEvidence
@@ -71,7 +71,7 @@ class _Frame:
         self.model, self.settings, self.given, self.images = model, settings, given, given.images
         self.known = self.clear = halved(self.images.valid[:, None].float())
         self.cameras = self.images.cameras.resized(*self.clear.shape[-2:])
-        self.colors = _half_colors(self.images)
+        self.colors = halved(self.images.pixels.permute(0, 3, 1, 2).contiguous().float()).div_(255)
         self.lens = LensEvidence.none(self.clear)
         self.repair: Repair | None = None
         self.parallax: Parallax | None = None
@@ -95,16 +95,14 @@ class _Frame:
 
     def _clean(self, sight: Sight) -> None:
         before = sight.surfaces
-        # The depth of this frame is not known yet, but around a vehicle depth changes little from one to the next.
-        source, _ = Warp.between(self.cameras, before.cameras.moved(self.given.motion)).places(
-            (-before.log_depth).exp()
-        )
+        source = expected_source(before, Warp.between(self.cameras, before.cameras.moved(self.given.motion)))
         self.lens = sight.lens.then(self.images.pixels[:, None, ..., 1] / 255, self.clear, source)
         # Painting over nothing changes nothing, and only a CPU can ask without waiting.
         if self.clear.is_cpu and not self.lens.soiled.any():
             return
-        self.repair = repaired(self.images, self.colors, self.lens.soiled, before, sight.known, source)
-        self.images, self.colors, self.known = self.repair.images, _half_colors(self.repair.images), self.repair.known
+        soiled = sight.lens.soiled, self.lens.soiled
+        self.repair = repaired(self.images, self.colors, soiled, before, sight.known, source)
+        self.images, self.colors, self.known = self.repair.images, self.repair.colors, self.repair.known
         self.clear = halved((self.images.valid & ~self.repair.painted)[:, None].float())
 
     def _surfaces(self, log_depth: Tensor, sky: Tensor) -> Surfaces:
@@ -136,7 +134,3 @@ class _Frame:
         source = scene.gaussians.source[: painted.numel()].view_as(painted)
         source.masked_fill_(painted, GaussianSource.MEMORY).masked_fill_(painted & guessed, GaussianSource.FILL)
         return replace(scene, soiled=painted)
-
-
-def _half_colors(images: PosedImages) -> Maps:
-    return halved(images.pixels.permute(0, 3, 1, 2).contiguous().float()).div_(255)

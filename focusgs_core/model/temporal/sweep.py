@@ -16,8 +16,10 @@ _STEP = 0.08
 _SHARPNESS = 20.0
 _CHANCE_LIKENESS = 0.5
 _FULL_INFORMATION = 110.0
-_SCALE_DOUBT = 0.15
-_SCALE_SHARPNESS = 10.0
+_SCALE_DOUBT = 0.08
+_SCALE_SHARPNESS = 50.0
+_FEW_VOTERS = 100
+_NEAR = 5
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,11 @@ def sweep(texture: Maps, before: Maps, warp: Warp, log_depth: Maps, doubt: Maps,
     likeness = correlation(*(window_means(each) for each in (texture * theirs, texture * texture, theirs * theirs)))
     likeness, as_traffic = likeness[:, :_TRIALS], likeness[:, _TRIALS:].amax(1, keepdim=True)
 
-    votes = ((likeness - _CHANCE_LIKENESS).clamp(min=0) ** 2 * is_road).sum((0, 2, 3))[:, None, None]
-    scale_belief = _SCALE_SHARPNESS * votes / (votes.amax() + 2) - 0.5 * (offsets / _SCALE_DOUBT) ** 2
-    scale = (scale_belief.softmax(0) * offsets).sum()
+    # A cell whose nearer trials leave the picture would favour the farther ones.
+    nearest_seen, seen = halved(inside(places[:, :, : _NEAR + 1 : _NEAR]).float()).split(1, dim=1)
+    voters = is_road * nearest_seen
+    votes = (likeness * voters).sum((0, 2, 3))[:, None, None] / (voters.sum() + _FEW_VOTERS)
+    scale = ((_SCALE_SHARPNESS * votes - 0.5 * (offsets / _SCALE_DOUBT) ** 2).softmax(0) * offsets).sum()
 
     offsets = offsets - scale
     belief = _SHARPNESS * likeness + (-0.5 * (offsets / doubt) ** 2).clamp(min=-30).log_softmax(1)
@@ -51,4 +55,4 @@ def sweep(texture: Maps, before: Maps, warp: Warp, log_depth: Maps, doubt: Maps,
     variance = (chance * (offsets - offset) ** 2).sum(1, keepdim=True) + _STEP**2 / 12
     information = ((1 / variance - doubt**-2) / _FULL_INFORMATION).clamp(0, 1)
     stands = (belief.logsumexp(1, keepdim=True) - _SHARPNESS * as_traffic.clamp(min=_CHANCE_LIKENESS)).sigmoid()
-    return Sweep(scale, offset, information * stands * halved(inside(places[:, :, _TRIALS // 2, None]).float()))
+    return Sweep(scale, offset, information * stands * seen)

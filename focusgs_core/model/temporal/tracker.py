@@ -57,7 +57,7 @@ class SceneTracker:
             torch.tensor(np.eye(4) if motion is None else motion.transform, dtype=torch.float32),
             torch.tensor(0.0 if motion is None else motion.elapsed_s),
         )
-        result = self.model.run(self._step, given)
+        result = self.model.run(self._step, given, rare=self.uses_the_past and moment is not None and past is None)
         self._past, self._names, self._moment, self._motion = result.past, frame.names, moment, motion
         return result.scene
 

@@ -39,9 +39,9 @@ class Warp:
         return point[:, :2].div_(ratio[:, None]), ratio
 
 
-def look_up(maps: Maps, places: Places) -> Float[Tensor, "camera channel*trial rows columns"]:
+def look_up(maps: Maps, places: Places, mode: str = "bilinear") -> Float[Tensor, "camera channel*trial rows columns"]:
     """Zero outside the picture."""
-    found = F.grid_sample(maps, places.flatten(2, 3).permute(0, 2, 3, 1), align_corners=False)
+    found = F.grid_sample(maps, places.flatten(2, 3).permute(0, 2, 3, 1), mode, align_corners=False)
     return found.view(len(maps), -1, *places.shape[-2:])
 
 
