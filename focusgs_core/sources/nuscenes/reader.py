@@ -9,6 +9,7 @@ from jaxtyping import Float32, Int
 from focusgs_core.errors import InputError
 from focusgs_core.geometry import CameraView, RigFrame
 from focusgs_core.geometry.poses import Pose, invert_pose, make_pose, rotation_from_quaternion
+from focusgs_core.ingest.camera import MountedView
 from focusgs_core.ingest.pictures import EncodedPicture
 from focusgs_core.sources.kinds import find_nuscenes_tables
 from focusgs_core.sources.lidar import with_lidar_depth
@@ -82,9 +83,10 @@ class NuScenesReader:
     def _view(self, camera: str, row: int, world_to_vehicle: Pose) -> CameraView:
         reading = self.index.readings[row]
         picture = EncodedPicture.from_file(self._path(row))
-        K = np.array(self.index.calibrations[reading["calibration"]]["K"])
+        calibration = self.index.calibrations[reading["calibration"]]
+        K, mask = np.array(calibration["K"]), self.masks.get(camera)
         pose, stamp_ns = world_to_vehicle @ self._sensor_to_world(row), int(reading["stamp_us"]) * 1000
-        return CameraView(camera, picture, K, pose, stamp_ns, frame_id=camera, mask=self.masks.get(camera))
+        return MountedView(camera, picture, K, pose, stamp_ns, frame_id=camera, mask=mask, mount=_pose(calibration))
 
     def _lidar(self, row: int, world_to_vehicle: Pose) -> Float32[np.ndarray, "point 3"] | None:
         if row == ABSENT or not self._path(row).exists():
