@@ -8,9 +8,9 @@ import torch.nn.functional as F
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
+from focusgs_core.model.cpu import infers_on_cpu
+
 _BITS = 20
-# On the CPU, rows gathered at a time: few enough to stay in cache until they are multiplied.
-_CPU_CHUNK_VALUES = 1 << 19
 
 
 def find_neighbours(voxels: Int[Tensor, "point 3"]) -> Int[Tensor, "point 27"]:
@@ -20,7 +20,12 @@ def find_neighbours(voxels: Int[Tensor, "point 3"]) -> Int[Tensor, "point 27"]:
     """
     count = len(voxels)
     x, y, z = (voxels.long() + (1 << (_BITS - 1))).unbind(1)
-    keys, order = ((x << 2 * _BITS) | (y << _BITS) | z).sort(stable=True)
+    keys = (x << 2 * _BITS) | (y << _BITS) | z
+    if infers_on_cpu(keys):
+        from focusgs_core.model.cpu import sparse_conv
+
+        return sparse_conv.find_neighbours(keys, _BITS)
+    keys, order = keys.sort(stable=True)
     steps = torch.arange(-1, 2, device=voxels.device)
     columns = ((steps[:, None] << 2 * _BITS) + (steps << _BITS)).flatten()
     # The three voxels of a column follow each other in the sorted keys, so one search serves them all.
@@ -48,10 +53,11 @@ class SubmanifoldConv3d(nn.Module):
     def forward(
         self, features: Float[Tensor, "point channel"], neighbours: Int[Tensor, "point 27"]
     ) -> Float[Tensor, "point out"]:
+        if infers_on_cpu(features):
+            from focusgs_core.model.cpu import sparse_conv
+
+            return sparse_conv.convolve(features, neighbours, self.weight, self.bias)
         device = "cuda" if features.is_cuda else "cpu"
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else features.dtype
         table, weight, bias = F.pad(features, (0, 0, 0, 1)).to(dtype), self.weight.flatten(1).to(dtype), self.bias
-        in_chunks = device == "cpu" and not torch.is_grad_enabled()
-        chunks = neighbours.split(max(_CPU_CHUNK_VALUES // weight.shape[1], 1)) if in_chunks else [neighbours]
-        empty = len(features)
-        return torch.cat([F.linear(F.embedding(chunk, table, empty).flatten(1), weight, bias) for chunk in chunks])
+        return F.linear(F.embedding(neighbours, table, len(features)).flatten(1), weight, bias)

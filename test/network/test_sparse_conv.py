@@ -45,6 +45,29 @@ def test_values_and_gradients_equal_a_dense_convolution(seed):
         assert torch.allclose(ours, theirs, atol=1e-3, rtol=1e-4)
 
 
+@pytest.mark.parametrize(("count", "inputs", "outputs"), [(1, 1, 1), (7, 5, 32), (513, 32, 33), (5000, 16, 96)])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_the_cpu_kernels_equal_the_torch_path(count, inputs, outputs, threads, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    torch.manual_seed(count)
+    voxels, features = torch.randint(-8, 8, (count, 3)), torch.randn(count, inputs)
+    layer = SubmanifoldConv3d(inputs, outputs)
+    torch.nn.init.normal_(layer.bias)
+    neighbours = find_neighbours(voxels)
+    expected = layer(features, neighbours)
+    with torch.no_grad():
+        assert torch.equal(find_neighbours(voxels), neighbours)
+        torch.testing.assert_close(layer(features, neighbours), expected, atol=1e-4, rtol=0)
+
+
+def test_the_neighbour_kernel_stays_in_bounds_whatever_the_coordinates():
+    edges = torch.tensor([-(2**63), -(2**19) - 1, -(2**19), 0, 2**19 - 1, 2**19, 2**23 - 2**19 - 1, 2**63 - 1])
+    voxels = torch.cartesian_prod(edges, edges, edges)
+    with torch.no_grad():
+        neighbours = find_neighbours(voxels)
+    assert 0 <= neighbours.min() <= neighbours.max() <= len(voxels)
+
+
 def test_points_that_share_a_voxel_get_its_first_points_result():
     voxels = sites(1, 0.3)
     repeats = torch.randint(len(voxels), (200,))

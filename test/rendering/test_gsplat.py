@@ -12,8 +12,8 @@ from rendering.reference import assert_agree, covariances, off_centre_cameras, r
 from focusgs_core.errors import InputError
 from focusgs_core.render import cuda, render
 from focusgs_core.render.cpu import layout
-from focusgs_core.render.cpu.threads import Team
 from focusgs_core.render.cpu.view_pass import ViewPass
+from focusgs_core.simd.threads import Team
 
 
 def torch_projection(means, covars, viewmats, Ks, width, height, near_plane, **_):

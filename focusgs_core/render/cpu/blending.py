@@ -3,8 +3,10 @@
 import numpy as np
 
 from focusgs_core.render.cpu import layout as at
-from focusgs_core.render.cpu.compiling import inlined, kernel
-from focusgs_core.render.cpu.lanes import (
+from focusgs_core.render.cpu.layout import BLOCK_PX, TILE_BLOCKS, TILE_PX, Images
+from focusgs_core.render.cpu.tiles import ROW_MASK, Share
+from focusgs_core.simd.compiling import inlined, kernel
+from focusgs_core.simd.lanes import (
     LANE_COUNT,
     Lanes,
     at_least,
@@ -16,10 +18,8 @@ from focusgs_core.render.cpu.lanes import (
     splat,
     where,
 )
-from focusgs_core.render.cpu.layout import BLOCK_PX, TILE_BLOCKS, TILE_PX, Images
-from focusgs_core.render.cpu.memory import load, prefetch, store
-from focusgs_core.render.cpu.tiles import ROW_MASK, Share
-from focusgs_core.render.cpu.words import count_bits, lowest_bit
+from focusgs_core.simd.memory import load, prefetch, store
+from focusgs_core.simd.words import count_bits, lowest_bit
 
 Blocks = np.uint64  # one bit for each block of a tile
 

@@ -20,12 +20,12 @@ from focusgs_core.render.cpu.blending import (
     read_shape,
     state_place,
 )
-from focusgs_core.render.cpu.compiling import inlined, kernel
-from focusgs_core.render.cpu.lanes import splat, where
 from focusgs_core.render.cpu.layout import FIRST_SLOT, MAX_ALPHA, TILE_PX, Images
-from focusgs_core.render.cpu.memory import load, prefetch, store, totals
 from focusgs_core.render.cpu.tiles import ROW_MASK, Share, tile_span
-from focusgs_core.render.cpu.words import lowest_bit
+from focusgs_core.simd.compiling import inlined, kernel
+from focusgs_core.simd.lanes import splat, where
+from focusgs_core.simd.memory import load, prefetch, store, totals
+from focusgs_core.simd.words import lowest_bit
 
 
 @kernel

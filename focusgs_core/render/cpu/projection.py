@@ -3,8 +3,17 @@
 import numpy as np
 
 from focusgs_core.geometry import NEAR_PLANE_M
-from focusgs_core.render.cpu.compiling import inlined, kernel
-from focusgs_core.render.cpu.lanes import (
+from focusgs_core.render.cpu.layout import (
+    BLOCK_PX,
+    BLUR_PX2,
+    JACOBIAN_MARGIN,
+    MIN_ALPHA,
+    SIGMAS2_PER_POWER,
+    Cloud,
+    View,
+)
+from focusgs_core.simd.compiling import inlined, kernel
+from focusgs_core.simd.lanes import (
     LANE_COUNT,
     Flags,
     Lanes,
@@ -18,17 +27,8 @@ from focusgs_core.render.cpu.lanes import (
     splat,
     sqrt,
 )
-from focusgs_core.render.cpu.layout import (
-    BLOCK_PX,
-    BLUR_PX2,
-    JACOBIAN_MARGIN,
-    MIN_ALPHA,
-    SIGMAS2_PER_POWER,
-    Cloud,
-    View,
-)
-from focusgs_core.render.cpu.memory import append_lanes, load_bytes, load_columns
-from focusgs_core.render.cpu.vectors import Vector, cross, dot, mix, times, turned
+from focusgs_core.simd.memory import append_lanes, load_bytes, load_columns
+from focusgs_core.simd.vectors import Vector, cross, dot, mix, times, turned
 
 _MOST_SIGMAS = 3.4  # beyond this, even an opaque Gaussian is under MIN_ALPHA
 

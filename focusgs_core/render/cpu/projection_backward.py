@@ -2,10 +2,7 @@
 
 import numpy as np
 
-from focusgs_core.render.cpu.compiling import kernel
-from focusgs_core.render.cpu.lanes import LANE_COUNT, splat, where
 from focusgs_core.render.cpu.layout import SIGMAS2_PER_POWER, Cloud, View
-from focusgs_core.render.cpu.memory import add_to_columns, load, load_columns, load_transposed, store
 from focusgs_core.render.cpu.projection import (
     along_image_axis,
     camera_axis,
@@ -15,7 +12,10 @@ from focusgs_core.render.cpu.projection import (
     whitening,
 )
 from focusgs_core.render.cpu.tiles import tile_span
-from focusgs_core.render.cpu.vectors import cross, dot, mix, plus, times, turned
+from focusgs_core.simd.compiling import kernel
+from focusgs_core.simd.lanes import LANE_COUNT, splat, where
+from focusgs_core.simd.memory import add_to_columns, load, load_columns, load_transposed, store
+from focusgs_core.simd.vectors import cross, dot, mix, plus, times, turned
 
 
 @kernel

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from focusgs_core.geometry import Cameras, Gaussians
 from focusgs_core.render.cpu.layout import Cloud, Images, View
-from focusgs_core.render.cpu.memory import empty_rows
-from focusgs_core.render.cpu.threads import Team
 from focusgs_core.render.cpu.view_pass import ViewPass
+from focusgs_core.simd.memory import empty_rows
+from focusgs_core.simd.threads import Team
 
 
 def rasterize(gaussians: Gaussians, cameras: Cameras) -> tuple[Tensor, Tensor, Tensor, Tensor]:

@@ -5,9 +5,9 @@ An entry of a list is one int64: the bits of the depth, which order as the depth
 
 import numpy as np
 
-from focusgs_core.render.cpu.compiling import inlined, kernel
 from focusgs_core.render.cpu.layout import BOTTOM, DEPTH, FIRST_SLOT, LEFT, RIGHT, TILE_BLOCKS, TOP
-from focusgs_core.render.cpu.words import bit_length
+from focusgs_core.simd.compiling import inlined, kernel
+from focusgs_core.simd.words import bit_length
 
 Share = tuple[int, int, int]  # the start, stop and step of the tiles that one job takes
 ROW_MASK = 2**32 - 1

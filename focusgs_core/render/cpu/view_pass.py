@@ -5,13 +5,13 @@ import numpy as np
 from focusgs_core.errors import InputError
 from focusgs_core.render.cpu.blending import BLOCK_COUNT, STATE_ROWS, blend
 from focusgs_core.render.cpu.blending_backward import blend_backward
-from focusgs_core.render.cpu.lanes import LANE_COUNT
 from focusgs_core.render.cpu.layout import TILE_PX, Cloud, Images, View
-from focusgs_core.render.cpu.memory import empty_rows
 from focusgs_core.render.cpu.projection import project
 from focusgs_core.render.cpu.projection_backward import project_backward
-from focusgs_core.render.cpu.threads import Team
 from focusgs_core.render.cpu.tiles import MOST_DIGIT_BITS, Share, count_entries, sort_entries, write_entries
+from focusgs_core.simd.lanes import LANE_COUNT
+from focusgs_core.simd.memory import empty_rows
+from focusgs_core.simd.threads import Team
 
 MAX_ENTRIES = 2**28  # 2 GB of lists
 _FEWEST_GAUSSIANS_A_JOB = 4096

@@ -1,20 +1,20 @@
 """How the street's kernels are compiled, and arithmetic on triples for them."""
 
 import math
-from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
-from numba import njit
+from focusgs_core.simd import compiling
 
 Triple = tuple[float, float, float]
 Record = Any  # one row of a structured array
 
-# No kernel allocates, so reference counting (_nrt) is only a cost. Infinities must survive the fast maths.
-_OPTIONS: dict[str, Any] = {"fastmath": {"contract", "arcp", "nsz", "afn"}, "error_model": "numpy", "_nrt": False}
-_NOT_FROM_PYTHON: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-kernel: Callable[[Callable], Any] = njit(cache=True, nogil=True, **_OPTIONS)
-routine: Callable[[Callable], Any] = njit(**_NOT_FROM_PYTHON, **_OPTIONS)
-inlined: Callable[[Callable], Any] = njit(forceinline=True, **_NOT_FROM_PYTHON, **_OPTIONS)
+# Infinities must survive the fast maths.
+_FAST_MATHS = {"contract", "arcp", "nsz", "afn"}
+kernel = partial(compiling.kernel, pieces_in=Path(__file__).parent, fastmath=_FAST_MATHS)
+inlined = partial(compiling.inlined, fastmath=_FAST_MATHS)
+routine = partial(inlined, forceinline=False)
 
 
 @inlined

@@ -5,7 +5,7 @@ from typing import Any
 from numba import types
 from numba.core.cgutils import false_bit
 
-from focusgs_core.render.cpu.compiling import intrinsic
+from focusgs_core.simd.compiling import intrinsic
 
 
 @intrinsic

@@ -6,8 +6,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from focusgs_core.render.cpu.compiling import intrinsic
-from focusgs_core.render.cpu.lanes import FLOATS, LANE_COUNT, call_llvm, lanes_type, shuffle
+from focusgs_core.simd.compiling import intrinsic
+from focusgs_core.simd.lanes import FLOATS, LANE_COUNT, call_llvm, lanes_type, shuffle
 
 _ZIP_LOW = [lane // 2 + lane % 2 * LANE_COUNT for lane in range(LANE_COUNT)]
 _ZIP_HIGH = [lane + LANE_COUNT // 2 for lane in _ZIP_LOW]

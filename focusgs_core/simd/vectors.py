@@ -1,7 +1,7 @@
 """Three-vectors inside kernels: tuples of lanes, or of plain numbers."""
 
-from focusgs_core.render.cpu.compiling import inlined
-from focusgs_core.render.cpu.lanes import Lanes, splat
+from focusgs_core.simd.compiling import inlined
+from focusgs_core.simd.lanes import Lanes, splat
 
 Vector = tuple[Lanes, Lanes, Lanes]
 

@@ -16,7 +16,7 @@ _MOST_JOBS = 32
 @cache
 def _pool(process_id: int) -> ThreadPoolExecutor:
     """Keyed by process, since a fork keeps the pool but not its threads. Threads start only as they are needed."""
-    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="focusgs-render")
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="focusgs-kernels")
 
 
 @dataclass(frozen=True)
