@@ -6,6 +6,7 @@ import pytest
 import torch
 from network.rigs import same_gaussians, stirred_model, textured_inputs
 
+from focusgs_core import devices
 from focusgs_core.errors import InputError
 from focusgs_core.geometry import PosedImages
 from focusgs_core.geometry.poses import make_pose, rotation_from_rpy
@@ -14,7 +15,8 @@ from focusgs_core.render import render
 from focusgs_core.sources import open_source
 
 
-def test_the_model_traces_as_one_graph_with_static_shapes():
+def test_the_model_traces_as_one_graph_with_static_shapes(monkeypatch):
+    monkeypatch.setattr(devices, "_CPU_HAS_BFLOAT16", False)  # the CPU's own kernels, which no trace has, are float32
     model, inputs, graphs = stirred_model(), textured_inputs(), []
 
     def keep(graph, example_inputs):
