@@ -27,7 +27,8 @@ test-ros:
 	$(ONE_THREAD) HF_HUB_OFFLINE=1 $(WITHIN) ros pytest test/ros
 
 test-humble:
-	$(ONE_THREAD) $(WITHIN) humble pytest test/geometry
+	$(ONE_THREAD) $(WITHIN) humble pytest test/geometry test/ingest test/bags/test_reading.py test/messages/test_payloads.py \
+	  test/network/test_model.py test/network/test_checkpoint.py test/sources/test_clip.py
 
 soak:
 	$(WITHIN) test focusgs setup

@@ -18,6 +18,7 @@ from focusgs_core.geometry.poses import Pose
 from focusgs_core.ingest.messages import Message
 from focusgs_core.outputs.messages.frame import FrameMessages, topic_types
 from focusgs_ros import diagnostics
+from focusgs_ros.allocator import keep_freed_memory
 from focusgs_ros.faults import Faults
 from focusgs_ros.inputs import Inputs
 from focusgs_ros.parameters import Parameters, flatten
@@ -176,6 +177,7 @@ def _serve(stop: threading.Event) -> None:
 
 
 def main() -> int:
+    keep_freed_memory()
     return run_session(_serve)
 
 

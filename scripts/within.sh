@@ -14,14 +14,14 @@ torch='torch==2.13.0'
 
 set_up_base() {
   "${PYTHON:-python3}" -m venv "$envs/base"
-  local extras=''
-  if command -v nvidia-smi > /dev/null; then extras='[cuda]'; fi
+  local extras='[view]'
+  if command -v nvidia-smi > /dev/null; then extras='[view,cuda]'; fi
   "$envs/base/bin/pip" install --quiet "$torch" --editable ".$extras"
 }
 
 set_up_test() {
   "$envs/base/bin/pip" install --quiet "$torch" --editable '.[test]'
-  # Only its weights are read, and it would pull in torchvision.
+  # Only lpips's weights and the devkit's table code are used. Their dependencies would replace torch and NumPy.
   "$envs/base/bin/pip" install --quiet --no-deps lpips==0.1.4 nuscenes-devkit==1.2.0
 }
 
@@ -39,7 +39,8 @@ set_up_ros() {
 set_up_humble() {
   rm -rf "$envs/humble"
   micromamba create --quiet --yes --prefix "$envs/humble" --channel conda-forge python=3.10 pip pytorch-cpu 'numpy<2'
-  "$envs/humble/bin/pip" install --quiet --editable '.[ros]' hypothesis plyfile pytest pytest-timeout
+  "$envs/humble/bin/pip" install --quiet --editable '.[ros]' hypothesis plyfile pytest pytest-timeout \
+    foxglove-schemas-protobuf mcap
 }
 
 once() {
