@@ -72,7 +72,11 @@ def self_attention(qkv: Float[Tensor, "batch token 3*channel"], heads: int) -> F
     query, key, value = qkv.unflatten(-1, (3, heads, -1)).permute(2, 0, 3, 1, 4)
     if qkv.is_cpu and qkv.dtype == torch.bfloat16 and qkv.shape[1] <= _FEW_TOKENS:
         # Twice as fast as the CPU's fused kernel, which does not use the bfloat16 instructions.
-        attended = ((query * query.shape[-1] ** -0.5) @ key.mT).softmax(-1) @ value
+        count = qkv.shape[1]
+        key, value = (F.pad(each, (0, 0, 0, -count % 32)) for each in (key, value))  # softmax is slow on part vectors
+        scores = (query * query.shape[-1] ** -0.5) @ key.mT
+        scores[..., count:] = -torch.inf
+        attended = scores.softmax(-1) @ value
     else:
         attended = F.scaled_dot_product_attention(query, key, value)
     return attended.transpose(1, 2).flatten(2)

@@ -17,6 +17,8 @@ from focusgs_core.devices import has_fast_bfloat16
 from focusgs_core.errors import InputError
 from focusgs_core.model.backbones import standardize
 from focusgs_core.model.backbones.hub import pretrained_folder
+from focusgs_core.model.cpu import infers_on_cpu
+from focusgs_core.model.cpu.int8 import HAS_INT8, Int8Linear
 from focusgs_core.model.layers import self_attention
 
 PATCH = 14
@@ -52,6 +54,7 @@ class _Adapted(nn.Module):
         # DINOv2's layers differ a hundredfold in size, and each should change by a like share.
         self.scale = 10 * float(frozen.weight.std())
         self.register_buffer("merged", frozen.weight.clone(), persistent=False)
+        self._int8: Int8Linear | None = None
 
     def _weight(self) -> Tensor:
         return torch.addmm(self.frozen.weight.float(), self.up, self.down, alpha=self.scale).to(self.merged.dtype)
@@ -59,10 +62,16 @@ class _Adapted(nn.Module):
     def train(self, mode: bool = True) -> "_Adapted":
         if not mode:
             self.merged.copy_(self._weight().detach())
+            self._int8 = None
         return super().train(mode)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return F.linear(tokens, self._weight() if self.training else self.merged, self.frozen.bias)
+        if self.training:
+            return F.linear(tokens, self._weight(), self.frozen.bias)
+        if HAS_INT8 and tokens.dtype == torch.float32 and infers_on_cpu(tokens):
+            self._int8 = self._int8 or Int8Linear(self.merged, self.frozen.bias)
+            return self._int8(tokens)
+        return F.linear(tokens, self.merged, self.frozen.bias)
 
 
 def _read(weights: dict[str, Tensor], *names: str, scale: str | None = None) -> _Affine:

@@ -4,13 +4,13 @@ from itertools import pairwise
 from typing import Annotated
 
 import torch
-import torch.nn.functional as F
 from jaxtyping import Float
 from pydantic import Field
 from torch import Tensor, nn
 
 from focusgs_core.geometry import Cameras
 from focusgs_core.model.backbones.resnet import ResNetPyramid
+from focusgs_core.model.ground import ray_length
 from focusgs_core.model.layers import (
     FEATURE_STRIDE,
     AttentionBlock,
@@ -34,7 +34,7 @@ class EncoderConfig(Settings):
 
 
 def plucker_rays(cameras: Cameras) -> Float[Tensor, "camera 6 height width"]:
-    direction = F.normalize(cameras.rays(), dim=1)
+    direction = cameras.rays() / ray_length(cameras)[:, None]
     moment = torch.linalg.cross(cameras.position[..., None, None].expand_as(direction), direction, dim=1)
     return torch.cat([moment, direction], dim=1)
 
