@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from focusgs_core.geometry import Reconstruction as Reconstruction
     from focusgs_core.geometry import RigFrame as RigFrame
     from focusgs_core.model import load_model as load_model
+    from focusgs_core.model.temporal import SceneTracker as SceneTracker
+    from focusgs_core.model.temporal import TemporalSettings as TemporalSettings
     from focusgs_core.outputs.splat_files import load_gaussians as load_gaussians
     from focusgs_core.outputs.splat_files import save_gaussians as save_gaussians
     from focusgs_core.render import Rendering as Rendering
@@ -32,6 +34,8 @@ _HOMES = {
     "Reconstruction": "geometry",
     "Rendering": "render",
     "RigFrame": "geometry",
+    "SceneTracker": "model.temporal",
+    "TemporalSettings": "model.temporal",
     "load_gaussians": "outputs.splat_files",
     "load_model": "model",
     "open_source": "sources",

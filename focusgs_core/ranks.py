@@ -16,6 +16,7 @@ class Rank:
     index: int = 0
     count: int = 1
     local_index: int = 0
+    stretch: int = 1  # how many items in a row a rank takes
 
     @classmethod
     def from_environment(cls) -> "Rank":
@@ -25,10 +26,10 @@ class Rank:
         return cls()
 
     def owns(self, item: int) -> bool:
-        return item % self.count == self.index
+        return item // self.stretch % self.count == self.index
 
-    def share(self, item_count: int) -> range:
-        return range(self.index, item_count, self.count)
+    def share(self, item_count: int) -> list[int]:
+        return list(filter(self.owns, range(item_count)))
 
     def device(self, name: str = "auto") -> torch.device:
         """Ranks on one machine take one GPU each, unless `name` picks one."""

@@ -7,6 +7,7 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 
 from focusgs_core.ingest.status import CameraStatus, RigStatus
+from focusgs_core.model.temporal import BADLY_SOILED
 from focusgs_ros.pipeline import Pipeline
 
 _WINDOW_S = 10.0
@@ -36,14 +37,21 @@ def while_active(node_name: str, rig: RigStatus, work: Pipeline, faults: Mapping
         "world_frame": rig.world_frame,
         "device": work.model.device,
     }
-    cameras = [_camera(node_name, camera, faults.get(f"camera {camera.name}", "")) for camera in rig.cameras]
+    cameras = [
+        _camera(node_name, camera, faults.get(f"camera {camera.name}", ""), work.soiled_shares.get(camera.name, 0.0))
+        for camera in rig.cameras
+    ]
     return [_status(f"{node_name}: frames", level, "; ".join(problems) or "ok", values), *cameras]
 
 
-def _camera(node_name: str, camera: CameraStatus, fault: str) -> DiagnosticStatus:
+def _camera(node_name: str, camera: CameraStatus, fault: str, soiled_share: float) -> DiagnosticStatus:
     level = _CAMERA_LEVELS.get(camera.state, DiagnosticStatus.ERROR)
-    problem = camera.problem or fault
+    dirt = (
+        f"drops or dirt hide {soiled_share:.0%} of its picture; clean the lens" if soiled_share > BADLY_SOILED else ""
+    )
+    problem = camera.problem or fault or dirt
     values = {name: value for name, value in vars(camera).items() if name not in ("name", "problem")}
+    values["soiled_share"] = soiled_share
     level = max(level, DiagnosticStatus.WARN) if problem else level
     return _status(f"{node_name}: camera {camera.name}", level, problem or camera.state, values)
 

@@ -43,7 +43,12 @@ class Inputs:
         wishes = [
             Wish(wanted.topic, wanted.type, _IMAGE_DEPTH, self._settings.image_qos, take_old=False)
             if wanted.role == "image"
-            else Wish(wanted.topic, wanted.type, _OTHER_DEPTH, latched=wanted.latched)
+            else Wish(
+                wanted.topic,
+                wanted.type,
+                _IMAGE_DEPTH if wanted.role == "lidar" else _OTHER_DEPTH,
+                latched=wanted.latched,
+            )
             for wanted in self.ingest.discover(self._topics_for_us())
         ]
         wishes += [Wish(view.pose_topic, _POSE, 1) for view in views.values() if view.pose_topic]
@@ -104,4 +109,4 @@ def _with_resolved_topics(node: Node, settings: NodeSettings) -> NodeSettings:
         )
 
     cameras = {name: resolved(camera, "image_topic", "info_topic") for name, camera in settings.camera.items()}
-    return resolved(settings, "odometry_topic").model_copy(update={"camera": cameras})
+    return resolved(settings, "odometry_topic", "lidar_topic").model_copy(update={"camera": cameras})

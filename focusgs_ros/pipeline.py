@@ -13,6 +13,7 @@ from focusgs_core.errors import InputError
 from focusgs_core.geometry import CameraView, RigFrame
 from focusgs_core.geometry.poses import Pose
 from focusgs_core.model import load_model
+from focusgs_core.model.temporal import SceneTracker
 from focusgs_core.outputs.frame_reader import IO_THREADS
 from focusgs_core.outputs.messages.frame import FrameMessages, Tally
 from focusgs_core.outputs.overlap import map_ahead
@@ -42,6 +43,8 @@ class Pipeline:
     def __init__(self, settings: NodeSettings, publishers: Publishers, faults: Faults, node_name: str) -> None:
         self._publishers, self._faults, self._node_name = publishers, faults, node_name
         self.model = load_model(settings.model, settings.device, parse_assignments(settings.model_changes))
+        self._tracker = SceneTracker(self.model, settings.temporal, settings.lidar_topic)
+        self.soiled_shares: dict[str, float] = {}  # by camera, in the latest frame
         self.received = self.processed = self.dropped = self.failed = 0
         self.latest: FrameMessages | None = None
         self.finished: deque[tuple[float, float]] = deque(maxlen=64)  # when, and with what latency in ms
@@ -49,7 +52,7 @@ class Pipeline:
     def warm_up(self, settings: NodeSettings) -> None:
         self._follow(settings)
         warm_up(self.model.device)
-        self.model.warm_up(len(settings.cameras) or _USUAL_CAMERA_COUNT)
+        self._tracker.warm_up(len(settings.cameras) or _USUAL_CAMERA_COUNT)
 
     def process(self, job: Job) -> None:
         try:
@@ -75,7 +78,9 @@ class Pipeline:
         frame = self._decoded(job.frame)
         finish("decode")
         self._follow(job.settings)
-        scene = self.model.reconstruct(frame)
+        scene = self._tracker.reconstruct(frame)
+        if scene.soiled is not None:
+            self.soiled_shares = dict(zip(frame.names, scene.soiled.float().mean((1, 2)).tolist(), strict=True))
         if self.model.device.type == "cuda":
             torch.cuda.synchronize(self.model.device)
         finish("reconstruct")

@@ -6,7 +6,9 @@ from pydantic import model_validator
 
 from focusgs_core.cli.flags import ModelFlags
 from focusgs_core.ingest.settings import CameraSettings, IngestSettings
+from focusgs_core.ingest.topics import LIDAR_TOPIC
 from focusgs_core.model import AmbiguityConfig
+from focusgs_core.model.temporal import TemporalSettings
 from focusgs_core.outputs.messages.settings import TopicSettings
 
 # These can change at any time; the rest, only while the node is unconfigured.
@@ -25,6 +27,7 @@ class NodeSettings(ModelFlags, TopicSettings, IngestSettings):
     """Set by `bag:=` and `demo:=`: the player has applied the topics, frames and calibration that are set here."""
     ambiguity: AmbiguityConfig = AmbiguityConfig()
     """What is not given comes from the model."""
+    temporal: TemporalSettings = TemporalSettings()
 
     @model_validator(mode="after")
     def _describe_listed_cameras(self) -> "NodeSettings":
@@ -39,4 +42,5 @@ class NodeSettings(ModelFlags, TopicSettings, IngestSettings):
         masks = {
             name: CameraSettings(mask=own.mask, ignore_bottom=own.ignore_bottom) for name, own in self.camera.items()
         }
-        return self.model_copy(update=dict(rig) | {"camera": masks})
+        lidar_topic = LIDAR_TOPIC if self.lidar_topic or self.temporal.lidar else ""
+        return self.model_copy(update=dict(rig) | {"camera": masks, "lidar_topic": lidar_topic})

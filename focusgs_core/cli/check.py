@@ -12,6 +12,7 @@ from focusgs_core.files import atomic
 from focusgs_core.ingest.settings import IngestSettings
 from focusgs_core.outputs.images import write_image
 from focusgs_core.outputs.rig_check import report
+from focusgs_core.outputs.rig_check.body_masks import MASK_FOLDER, BodyMasks
 from focusgs_core.outputs.rig_check.overlaps import Overlap, find_overlaps
 from focusgs_core.outputs.rig_check.survey import Survey, survey
 from focusgs_core.progress import with_progress
@@ -30,7 +31,7 @@ class Arguments(Settings):
     source: tyro.conf.Positional[str]
     """A bag, a nuScenes root, a clip folder, a RealEstate10K folder, or street[:SEED]."""
     out: Path | None = None
-    """A folder for rig.png, overlaps.jpg and calibration.yaml."""
+    """A folder for rig.png, overlaps.jpg, calibration.yaml and proposed masks of the vehicle's body."""
     config: Path | None = None
     """A YAML file of ingest settings, or the node's parameter file, for a source that is a bag."""
     max_frames: PositiveInt = 2000
@@ -41,7 +42,11 @@ class Arguments(Settings):
 
 def run(arguments: Arguments) -> None:
     out = arguments.out
-    if out and not arguments.overwrite and (taken := [name for name in _FILES if (out / name).exists()]):
+    if (
+        out
+        and not arguments.overwrite
+        and (taken := [name for name in (*_FILES, MASK_FOLDER) if (out / name).exists()])
+    ):
         raise InputError(f"{out / taken[0]} exists; choose another folder, or pass --overwrite")
     settings = IngestSettings.from_file(arguments.config) if arguments.config else None
     is_bag = source_kind(arguments.source) is SourceKind.BAG
@@ -49,7 +54,9 @@ def run(arguments: Arguments) -> None:
     bag = BagSource(Path(arguments.source).expanduser(), settings, warn=lambda _: None) if is_bag else None
     source = bag or open_source(arguments.source)
     total = min(length_hint(source), arguments.max_frames)
-    found = survey(with_progress(islice(source, arguments.max_frames), "Reading", total))
+    bodies = BodyMasks()
+    found = survey(with_progress(bodies.watch(islice(source, arguments.max_frames)), "Reading", total))
+    found.notes += bodies.notes(out)
     sets = found.frames + (_add_bag_findings(found, bag) if bag else 0)
     overlaps = list(find_overlaps(found.sample)) if found.sample else []
     for overlap in overlaps:
@@ -65,6 +72,7 @@ def run(arguments: Arguments) -> None:
         print("", *report.camera_table(found.cameras, lost), "", *report.coverage_strips(found.cameras), sep="\n")
         print("", *report.overlap_lines(overlaps), sep="\n")
         if out:
+            bodies.write(out)
             _write_files(out, found, overlaps)
     print("", *(f"Note: {note}" for note in found.notes), *(f"Fault: {fault}" for fault in found.faults), sep="\n")
     if found.faults:

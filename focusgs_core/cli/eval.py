@@ -16,6 +16,7 @@ from focusgs_core.geometry import PosedImages
 from focusgs_core.model import load_model
 from focusgs_core.model.ground import Ground
 from focusgs_core.model.priors.hub_depth import HubDepth
+from focusgs_core.model.temporal import TemporalSettings
 from focusgs_core.outputs.images import write_image
 from focusgs_core.progress import with_progress
 from focusgs_core.ranks import Rank
@@ -62,6 +63,10 @@ class Arguments(Settings):
     """By default all of a clip or bag, and `val` of a data set."""
     inputs: tuple[int, ...] = ()
     """Score only these samples, counted from 0. In a clip or bag, each frame is a sample."""
+    history: int | None = Field(default=None, ge=0, le=1000)
+    """Show the model this many frames before each sample. Only later frames are then novel views; compare with 0."""
+    temporal: TemporalSettings = TemporalSettings()
+    """What is made of those frames."""
     every: int = Field(default=1, ge=1)
     """Score only every n-th sample."""
     max_samples: int | None = Field(default=None, ge=1)
@@ -88,6 +93,10 @@ def run(arguments: Arguments) -> None:
     split = arguments.split or ("all" if kind in (SourceKind.CLIPS, SourceKind.BAG) else "val")
     examples = open_examples(arguments.source, *size, split, arguments.data)
     chosen = _chosen(arguments, len(examples), split)
+    if arguments.temporal.lidar:
+        raise InputError("eval scores depth against the LiDAR, so the model must not see it; drop --temporal.lidar")
+    if arguments.history is not None and kind in (SourceKind.REAL_ESTATE, SourceKind.STREET):
+        raise InputError("--history needs a drive: clip folders, a bag or nuScenes")
     folder = EvaluationFolder(arguments.out.expanduser(), rank)
     with folder.claimed(arguments.overwrite):
         scorer = Scorer(
@@ -96,6 +105,8 @@ def run(arguments: Arguments) -> None:
             size,
             Lpips(arguments.vgg).to(device) if arguments.lpips else None,
             _disparity_model(arguments.pcc_model) if arguments.pcc_model else None,
+            arguments.history,
+            arguments.temporal,
         )
         pictured = chosen[:: max(1, len(chosen) // max(1, arguments.pictures))][: arguments.pictures]
         records = list(_score(scorer, chosen[rank.index :: rank.count], pictured, folder))

@@ -2,7 +2,8 @@
 
 import time
 import zlib
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from focusgs_core.cli.flags import ModelFlags, Source, parse_assignments
 from focusgs_core.errors import InputError
 from focusgs_core.ingest.settings import IngestSettings
 from focusgs_core.model import FocusGS, load_model
+from focusgs_core.model.temporal import LEAD_IN_FRAMES, SceneTracker, TemporalSettings
 from focusgs_core.outputs.frame_files import DEFAULT_OUTPUTS, FrameRecord, FrameResult, Output
 from focusgs_core.outputs.frame_reader import IO_THREADS, DecodedFrame, FrameReader
 from focusgs_core.outputs.frame_writer import FrameWriter
@@ -57,6 +59,8 @@ class Arguments(ModelFlags):
     """Draw the drive for other cameras, as the clip OUT/rig: a YAML file of views, or a source that has the rig."""
     topics_bag: bool = False
     """Also write the node's topics to the ROS 2 bag OUT/topics. Every frame is then reconstructed, done or not."""
+    temporal: TemporalSettings = TemporalSettings()
+    """What is used beyond a frame's own pictures: the frames before, and LiDAR."""
     ingest: IngestSettings = IngestSettings()
     """Which messages of a bag make up the rig."""
 
@@ -76,16 +80,22 @@ def reconstruct(arguments: Arguments) -> list[str]:
     source_kind(arguments.source)  # a wrong path is refused without waiting for the model
     model = load_model(arguments.model, device, parse_assignments(arguments.set))
     source = open_source(arguments.source, arguments.ingest, with_depth=model.config.prior.kind == "files")
-    reader = FrameReader(source, (model.config.height, model.config.width), arguments.max_frames, rank)
+    lead_in = LEAD_IN_FRAMES if arguments.temporal.uses_the_past else 0
+    reader = FrameReader(source, (model.config.height, model.config.width), arguments.max_frames, rank, lead_in)
+    rank = reader.rank
     # Nothing on disk changes before the source has given a frame.
     frames = reader.started(arguments.source)
     folder = RunFolder(arguments.out)
     with folder.claimed(_made_from(arguments, model), arguments.overwrite, rank):
-        share = with_progress(frames, "Reconstructing", len(rank.share(reader.frame_count)))
         bag = topics_bag(folder, arguments.views, arguments.ingest.base_frame) if arguments.topics_bag else None
         with background_jobs(IO_THREADS) as start, bag or nullcontext() as record:
             writer = FrameWriter(folder, arguments.outputs, arguments.axes, reader.frame_count, start)
-            _reconstruct_frames(share if record else writer.unwritten(share), model, writer, arguments, record)
+            tracker = SceneTracker(model, arguments.temporal, arguments.ingest.lidar_topic)
+            share = with_progress(frames, "Reconstructing", len(rank.share(reader.frame_count)))
+            due = _led_in(
+                share, lambda one: rank.owns(one.index) and bool(record or not writer.is_written(one)), tracker
+            )
+            _reconstruct_frames(due, tracker, writer, arguments, record)
         with folder.lock():
             done = folder.frame_indices()
             if not set(done).issuperset(range(reader.frame_count)):
@@ -101,8 +111,31 @@ def reconstruct(arguments: Arguments) -> list[str]:
             return lines + [f"{label}: {write(folder, records, device)}" for label, write in extras.items()]
 
 
+def _led_in(
+    frames: Iterable[DecodedFrame], is_due: Callable[[DecodedFrame], bool], tracker: SceneTracker
+) -> Iterator[DecodedFrame]:
+    """The frames that are due. Where others were passed over, the tracker is first shown the last of those."""
+    passed: deque[DecodedFrame] = deque(maxlen=LEAD_IN_FRAMES * tracker.settings.uses_the_past)
+    next_index = 0
+    for decoded in frames:
+        if not is_due(decoded):
+            passed.append(decoded)
+            continue
+        if (passed[0] if passed else decoded).index != next_index:
+            tracker.reset()
+        while passed:
+            if (frame := passed.popleft().frame) is not None and frame.vehicle_to_world is not None:
+                tracker.reconstruct(frame)
+        next_index = decoded.index + 1
+        yield decoded
+
+
 def _reconstruct_frames(
-    frames: Iterable[DecodedFrame], model: FocusGS, writer: FrameWriter, arguments: Arguments, record: Callable | None
+    frames: Iterable[DecodedFrame],
+    tracker: SceneTracker,
+    writer: FrameWriter,
+    arguments: Arguments,
+    record: Callable | None,
 ) -> None:
     views = arguments.views if {"views", "sheet"} & set(arguments.outputs) else {}
     for decoded in frames:
@@ -110,7 +143,7 @@ def _reconstruct_frames(
             writer.write(decoded, None)
             continue
         started = time.perf_counter()
-        scene = model.reconstruct(decoded.frame)
+        scene = tracker.reconstruct(decoded.frame)
         on_cpu = scene.to("cpu")
         seconds = time.perf_counter() - started
         if record is not None:
@@ -137,7 +170,7 @@ def _made_from(arguments: Arguments, model: FocusGS) -> dict[str, Any]:
         if isinstance(values, torch.Tensor) and not values.is_quantized:
             weights = zlib.crc32(values.cpu().reshape(-1).view(torch.uint8).numpy().data, weights)
     source = Path(arguments.source).expanduser()
-    return arguments.model_dump(mode="json", include={"axes", "views", "ingest"}) | {
+    return arguments.model_dump(mode="json", include={"axes", "views", "ingest", "temporal"}) | {
         "source": str(source.resolve()) if source.exists() else arguments.source,
         "outputs": sorted(set(arguments.outputs)),
         "model": model.config.model_dump(mode="json"),

@@ -3,6 +3,7 @@
 import logging
 from collections import deque
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from focusgs_core.errors import InputError
 from focusgs_core.geometry import RigFrame
@@ -11,6 +12,7 @@ from focusgs_core.ingest.calibration import Intrinsics
 from focusgs_core.ingest.camera import Camera, RigNote, SharedMask, Shot
 from focusgs_core.ingest.health import camera_status, check_silence, check_timing
 from focusgs_core.ingest.images import DepthImageError, picture_of
+from focusgs_core.ingest.lidar import Lidar, Scan
 from focusgs_core.ingest.messages import SECOND, Message, frame_name, stamp_of
 from focusgs_core.ingest.pictures import EncodedPicture
 from focusgs_core.ingest.poses import Poses
@@ -47,6 +49,7 @@ class RigIngest:
         self._problems = Problems(warn)
         self._sync: Synchronizer[Shot] = Synchronizer(self.settings, keep_order)
         self._assembler = Assembler(Poses(self.settings), self._problems)
+        self._lidar = Lidar() if self.settings.lidar_topic else None
         self._waiting: deque[Sweep[Shot]] = deque()
         self._note: RigNote | None = None
         self._queued_note: RigNote | None = None  # that of the latest image
@@ -126,6 +129,9 @@ class RigIngest:
                 raise InputError(fault)
         elif role == "odometry":
             self._assembler.poses = poses.with_odometry(message, arrival_ns)
+        elif role == "lidar" and self._lidar is not None:
+            stamp_ns = stamp_of(message) if self.settings.stamps == "header" else arrival_ns
+            self._lidar.add(Scan.from_message(message, stamp_ns, self.settings.lidar_deskew))
         elif role == "rig":
             self._note = RigNote.from_json(message.data)
         elif (camera := self._roster.cameras.get(subscription.camera)) is None:
@@ -185,7 +191,7 @@ class RigIngest:
             shots = [shot for shot in members if shot.picture is not None]
             overdue = self._sync.horizon_ns - sweep.time_ns > 2 * self.settings.max_wait_s * SECOND
             patient = outlook in ("more", "lull") and not overdue and len(self._waiting) <= MAX_QUEUED_IMAGES
-            if shots and patient and not self._assembler.is_ready(shots):
+            if shots and patient and not self._is_ready(shots):
                 break
             self._waiting.popleft()
             for shot in members:
@@ -194,9 +200,24 @@ class RigIngest:
             if not self.settings.cameras:
                 shots.sort(key=lambda shot: note.rank(shot.camera.name))
             if shots and (frame := self._assembler.assemble(shots, note)):
-                frames.append(frame)
+                frames.append(self._with_lidar(frame))
                 self._frames += 1
                 self._partial_frames += len(frame.views) < len(note.cameras or self._roster.cameras)
             else:
                 self._sync.dropped["unusable"] += 1
         return frames
+
+    def _is_ready(self, shots: list[Shot]) -> bool:
+        stamp_ns = max(shot.stamp_ns for shot in shots)
+        return self._assembler.is_ready(shots) and (self._lidar is None or self._lidar.is_ready(stamp_ns, self.poses))
+
+    def _with_lidar(self, frame: RigFrame) -> RigFrame:
+        if self._lidar is not None:
+            try:
+                frame = replace(frame, lidar=self._lidar.points_for(frame, self.poses))
+            except InputError as error:
+                text = f"LiDAR {self.settings.lidar_topic}: {error}; going on from the cameras"
+                self._problems.report("", "scan", text)
+            else:
+                self._problems.clear("", "scan")
+        return frame

@@ -45,6 +45,10 @@ class IngestSettings(Settings):
     """The fixed TF frame that gives the vehicle's motion. Empty: odom if there is one, else the root of the tree."""
     odometry_topic: str = ""
     """Odometry for the vehicle's motion. Empty: TF, or failing that an Odometry topic that is found."""
+    lidar_topic: str = ""
+    """A PointCloud2 topic whose points anchor the depth. Empty: cameras alone; none is ever looked for."""
+    lidar_deskew: bool = True
+    """Move each point by the vehicle's motion since its own time. Turn it off if the driver has done so."""
     stamps: Literal["header", "arrival"] = "header"
     """Where an image's time comes from: its header, or its arrival (in a bag, the time at which it was logged)."""
     max_wait_s: float = Field(0.5, gt=0, le=10)

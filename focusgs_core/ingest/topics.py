@@ -6,11 +6,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from focusgs_core.ingest.messages import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, ODOMETRY, STRING, TRANSFORMS
+from focusgs_core.ingest.messages import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, ODOMETRY, POINT_CLOUD, STRING, TRANSFORMS
 from focusgs_core.ingest.settings import IngestSettings
 
 # `focusgs bag` keeps on these topics what standard messages have no place for.
 RIG_TOPIC = "/focusgs_rig"
+LIDAR_TOPIC = "/focusgs_lidar"
 MASK_LEAF = "valid_mask"
 
 _OUR_OUTPUT = re.compile(r"./(ambiguity/[^/]+|depth/[^/]+/image|views/[^/]+/(image|depth|alpha))(/compressed)?$")
@@ -20,7 +21,7 @@ _COLOUR = {"color", "colour", "rgb"}
 _PICTURE_WORDS = _COLOUR | {"image", "images", "img", "raw", "rect", "rectified", "undistorted", "compressed", "mono"}
 _VAGUE_WORDS = _PICTURE_WORDS | {"camera", "cameras", "cam", "sensor", "sensors", "driver", "node"}
 
-Role = Literal["image", "info", "mask", "tf", "tf_static", "odometry", "rig"]
+Role = Literal["image", "info", "mask", "tf", "tf_static", "odometry", "rig", "lidar"]
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,8 @@ def rig_subscriptions(topics: Mapping[str, str], settings: IngestSettings) -> li
     found = sorted((name for name, kind in topics.items() if kind == ODOMETRY), key=lambda name: (len(name), name))
     if odometry := settings.odometry_topic or next(iter(found), ""):
         wanted.append(Subscription(absolute(odometry), ODOMETRY, "odometry"))
+    if settings.lidar_topic:
+        wanted.append(Subscription(absolute(settings.lidar_topic), POINT_CLOUD, "lidar"))
     if topics.get(RIG_TOPIC) == STRING:
         wanted.append(Subscription(RIG_TOPIC, STRING, "rig"))
     return wanted

@@ -153,6 +153,10 @@ def _pictures(result: FrameResult, outputs: Collection[Output]) -> Iterator[tupl
             yield f"depth/{stem}.png", depth
         if "ambiguity" in outputs:
             yield f"ambiguity/{stem}.png", mask * np.uint8(255)
+    if "ambiguity" in outputs and result.scene.soiled is not None:
+        for stem, mask in zip(file_stems(names), result.scene.soiled.numpy(), strict=True):
+            if mask.any():
+                yield f"soiling/{stem}.png", mask * np.uint8(255)
     if "views" in outputs:
         for stem, (name, view) in zip(file_stems(views), result.views.items(), strict=True):
             yield f"views/{stem}/image.png", views[name]

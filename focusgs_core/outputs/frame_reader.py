@@ -1,6 +1,7 @@
 """A source's frames, decoded for the model."""
 
 import logging
+import math
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,6 +20,7 @@ _log = logging.getLogger(__name__)
 
 # Enough to keep a GPU fed where there are cores to spare.
 IO_THREADS = min(max((os.cpu_count() or 1) // 3, 1), 6)
+_LONGEST_STRETCH = 100
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,18 @@ class DecodedFrame:
 class FrameReader:
     """This rank's frames. A corrupt picture is an error in a data set; in a recording, its camera is left out."""
 
-    def __init__(self, source: Iterable[RigFrame], size: tuple[int, int], max_frames: int | None, rank: Rank) -> None:
-        self._source, self._size, self._max_frames, self._rank = source, size, max_frames, rank
+    def __init__(
+        self, source: Iterable[RigFrame], size: tuple[int, int], max_frames: int | None, rank: Rank, lead_in: int = 0
+    ) -> None:
+        """`lead_in` frames before each of the rank's stretches are read too."""
+        self._lead_in = lead_in
+        self._source, self._size, self._max_frames = source, size, max_frames
         hint = length_hint(source)
         # Of all ranks together. For a bag it is a guess until the bag has been read through.
         self.frame_count = min(hint, max_frames or hint)
+        # Frames that build on each other stay together.
+        stretch = min(math.ceil(self.frame_count / rank.count) or _LONGEST_STRETCH, _LONGEST_STRETCH) if lead_in else 1
+        self.rank = replace(rank, stretch=stretch)
 
     def started(self, name: str) -> Iterator[DecodedFrame]:
         """All frames, once the first usable one has been read."""
@@ -47,7 +56,7 @@ class FrameReader:
                 break
         else:
             # One of several ranks may have nothing to do, or only bad luck.
-            if self._rank.count == 1 or not self.frame_count:
+            if self.rank.count == 1 or not self.frame_count:
                 raise InputError(f"{name} gave no usable frame; `focusgs check` tells why")
         return chain(first, frames)
 
@@ -58,14 +67,17 @@ class FrameReader:
 
     def _frames(self) -> Iterator[DecodedFrame]:
         if isinstance(source := self._source, Sequence):
-            indices = self._rank.share(self.frame_count)
+            indices = filter(self._is_needed, range(self.frame_count))
             return map_ahead(self._decode, ((index, source[index]) for index in indices), IO_THREADS)
         return map_ahead(self._decode, self._streamed(), IO_THREADS)
+
+    def _is_needed(self, index: int) -> bool:
+        return any(map(self.rank.owns, range(index, index + self._lead_in + 1)))
 
     def _streamed(self) -> Iterator[tuple[int, RigFrame]]:
         index = -1
         for index, frame in enumerate(islice(self._source, self._max_frames)):
-            if self._rank.owns(index):
+            if self._is_needed(index):
                 yield index, frame
         self.frame_count = index + 1
 

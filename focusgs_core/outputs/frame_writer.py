@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -27,14 +27,12 @@ class FrameWriter:
     start_job: Callable[[Callable[[], object]], None]
     _cost_known: bool = False
 
-    def unwritten(self, frames: Iterable[DecodedFrame]) -> Iterator[DecodedFrame]:
-        """Leave out the frames that an earlier start of this run finished."""
-        for decoded in frames:
-            path = self.folder.frame(decoded.index)
-            if not path.exists():
-                yield decoded
-            elif read_record(path).input_checksum != decoded.checksum:
-                raise InputError(f"the source has changed since {path} was written; add --overwrite to start anew")
+    def is_written(self, decoded: DecodedFrame) -> bool:
+        """Whether an earlier start of this run finished the frame."""
+        path = self.folder.frame(decoded.index)
+        if path.exists() and read_record(path).input_checksum != decoded.checksum:
+            raise InputError(f"the source has changed since {path} was written; add --overwrite to start anew")
+        return path.exists()
 
     def write(self, decoded: DecodedFrame, result: FrameResult | None) -> None:
         path = self.folder.frame(decoded.index)

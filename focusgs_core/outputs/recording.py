@@ -12,16 +12,17 @@ from focusgs_core.geometry import CameraView, Picture, RigFrame
 from focusgs_core.geometry.poses import Pose, invert_pose
 from focusgs_core.ingest.camera import RigNote
 from focusgs_core.ingest.lenses import UndistortedPicture
-from focusgs_core.ingest.messages import COMPRESSED_IMAGE, SECOND, STRING
+from focusgs_core.ingest.messages import COMPRESSED_IMAGE, POINT_CLOUD, SECOND, STRING
 from focusgs_core.ingest.mounts import mounts_of
 from focusgs_core.ingest.pictures import EncodedPicture
 from focusgs_core.ingest.settings import IngestSettings
-from focusgs_core.ingest.topics import MASK_LEAF, RIG_TOPIC, topic_token
+from focusgs_core.ingest.topics import LIDAR_TOPIC, MASK_LEAF, RIG_TOPIC, topic_token
 from focusgs_core.ingest.transforms import JUMP_BACK_NS
 from focusgs_core.outputs.bag_messages import TimedMessage, build, camera_info, header, timed, transforms
 
 BASE_FRAME, WORLD_FRAME = "base_link", "map"
 _USUAL_GAP_NS = SECOND // 2  # between frames that have no stamps, or whose stamps are far apart
+_FLOAT32 = 7
 _LONGEST_GAP_NS = 2 * SECOND
 _SETUP_LEAD_NS = SECOND // 5  # calibration goes out this long before the images that need it
 
@@ -68,6 +69,8 @@ class _Recorder:
         messages = [replace(message, time_ns=start_ns - _SETUP_LEAD_NS) for message in setup]
         for view in sorted(frame.views, key=lambda view: view.stamp_ns or 0):
             messages += self._view(view, *poses[view.name])
+        if frame.lidar is not None:
+            messages.append(timed(max(stamps), LIDAR_TOPIC, _scan(frame.lidar, max(stamps))))
         messages = [replace(one, time_ns=max(one.time_ns + shift_ns, self._last_time_ns)) for one in messages]
         self._last_stamp_ns, self._last_time_ns = max(stamps), messages[-1].time_ns
         return messages
@@ -135,6 +138,12 @@ def _as_sent(view: CameraView) -> tuple[Picture, np.ndarray | None]:
 
 def _compressed(view: CameraView, frame_id: str, codec: str, data: np.ndarray) -> object:
     return build(COMPRESSED_IMAGE, header=header(view.stamp_ns or 0, frame_id), format=codec, data=data.ravel())
+
+
+def _scan(points: np.ndarray, stamp_ns: int) -> object:
+    fields = [build("sensor_msgs/msg/PointField", name, 4 * index, _FLOAT32, 1) for index, name in enumerate("xyz")]
+    data = np.ascontiguousarray(points, "<f4").reshape(-1).view(np.uint8)
+    return build(POINT_CLOUD, header(stamp_ns, BASE_FRAME), 1, len(points), fields, False, 12, len(data), data, False)
 
 
 def _stamped(frames: Iterable[RigFrame]) -> Iterator[RigFrame]:

@@ -62,6 +62,15 @@ def test_offline_page(follow):
     assert next(iter(fgs.open_source("truck-drive"))).names == ("front", "rear")
 
 
+def test_over_time_page(follow, focusgs, clip):
+    focusgs("bag", clip, "--out", "drive")
+    for words in commands("docs/over-time.md"):
+        follow(*words)
+    names = {}
+    exec("\n".join(blocks("docs/over-time.md", "python")), names)
+    assert names["scene"].soiled.shape == names["scene"].depth.shape
+
+
 def test_readme(follow, focusgs, clip):
     assert commands("README.md")
     for command, *words in commands("README.md"):

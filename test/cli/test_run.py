@@ -31,16 +31,16 @@ def png(path):
 @pytest.fixture
 def reconstructed(monkeypatch):
     """The stamps, in seconds, of the frames that reach the model."""
-    stamps, original = [], FocusGS.reconstruct
+    stamps, original = [], FocusGS.inputs_of
     monkeypatch.setattr(
-        FocusGS, "reconstruct", lambda model, frame: stamps.append(frame.stamp_ns / 1e9) or original(model, frame)
+        FocusGS, "inputs_of", lambda model, frame: stamps.append(frame.stamp_ns / 1e9) or original(model, frame)
     )
     return stamps
 
 
 def test_run_writes_what_the_python_api_gives(run, clip, out, tiny_model, caplog):
     assert run().code == 0
-    scene = fgs.load_model(tiny_model, "cpu").reconstruct(fgs.open_source(clip)[2])
+    *_, scene = map(fgs.SceneTracker(fgs.load_model(tiny_model, "cpu")).reconstruct, fgs.open_source(clip))
     folder, stored = out / "000002", fgs.load_gaussians(out / "000002/gaussians.ply")
     assert torch.equal(stored.means, scene.gaussians.means) and torch.equal(stored.source, scene.gaussians.source)
     assert np.array_equal(png(folder / "ambiguity/back.png"), scene.ambiguity[1] * 255)
@@ -62,20 +62,21 @@ def test_only_the_chosen_outputs_are_written(run, out):
 
 
 def test_an_interrupted_run_resumes(run, out, reconstructed, monkeypatch):
-    def interrupt_at_the_last_frame(model, frame, counted=FocusGS.reconstruct):
+    def interrupt_at_the_last_frame(model, frame, counted=FocusGS.inputs_of):
         if frame.stamp_ns == 101 * 10**9:
             raise KeyboardInterrupt
         return counted(model, frame)
 
     with monkeypatch.context() as patch:
-        patch.setattr(FocusGS, "reconstruct", interrupt_at_the_last_frame)
+        patch.setattr(FocusGS, "inputs_of", interrupt_at_the_last_frame)
         assert run().code == 130
     assert not (out / "summary.json").exists()
     before = files(out)
     (out / ".partial-000002").mkdir()  # as a kill leaves it
     (out / ".partial-000002/gaussians.ply").write_bytes(b"ply")
     assert run().code == 0
-    assert reconstructed == [100, 100.5, 101] and before.items() <= files(out).items()
+    # The finished frames are seen again, for the memory's sake, but not written again.
+    assert reconstructed == [100, 100.5, 100, 100.5, 101] and before.items() <= files(out).items()
     assert summary(out)["frames"] == 3 and not list(out.glob(".partial*"))
 
 
@@ -196,7 +197,7 @@ def test_ranks_split_the_frames_and_the_last_one_finishes(run, out, reconstructe
     for index, stamps in [(1, [100.5]), (3, [100.5]), (0, [100.5, 100]), (2, [100.5, 100, 101])]:
         for name, value in {"SLURM_PROCID": index, "SLURM_STEP_NUM_TASKS": 4, "SLURM_LOCALID": 0}.items():
             monkeypatch.setenv(name, str(value))
-        assert run("--overwrite").code == 0
+        assert run("--overwrite", "--temporal.no-enabled").code == 0
         assert reconstructed == stamps and (out / "summary.json").exists() == (index == 2)
     assert len(list(out.glob("*/gaussians.ply"))) == summary(out)["frames"] == 3
 

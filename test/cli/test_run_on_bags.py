@@ -87,7 +87,7 @@ def test_bag_takes_the_same_rig_file(focusgs, damaged_bag, tmp_path):
 
 def test_ranks_split_a_bag(run, out, damaged_bag, monkeypatch):
     bag = damaged_bag(lambda topic, frame, data: data)
-    for index, done in [(0, ["000000", "000002"]), (1, ["000000", "000001", "000002", "summary.json"])]:
+    for index, done in [(0, ["000000", "000001"]), (1, ["000000", "000001", "000002", "summary.json"])]:
         for name, value in {"RANK": index, "WORLD_SIZE": 2, "LOCAL_RANK": 0}.items():
             monkeypatch.setenv(name, str(value))
         assert run(source=bag).code == 0

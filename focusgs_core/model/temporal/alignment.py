@@ -33,6 +33,7 @@ class Alignment:
     offset: Maps  # in log depth
     weight: Maps  # 0 to 1: how much the pictures said
     mismatch: Maps  # before the step: 0 where the textures are alike or both faint, 1 where they are unrelated
+    telling: Maps  # how much texture lies across the flow: only there would a mismatch show
     seen: Maps  # whether the earlier picture holds the cell
     earlier: Cameras
 
@@ -47,7 +48,8 @@ def align(texture: Maps, before: Maps, cameras: Cameras, earlier: Cameras, log_d
     product, our_energy, their_energy, *moments = (window_means(a * b) for a, b in pairs)
     seen = halved(inside(places).float())
     trust = ramp(correlation(product, our_energy, their_energy), *_TRUSTED_LIKENESS) * seen / _TEXTURE_NOISE**2
-    xx, xy, yy, x_error, y_error = ((trust * moment).flatten(2) for moment in moments)
+    moments = [moment.flatten(2) for moment in moments]
+    xx, xy, yy, x_error, y_error = (trust.flatten(2) * moment for moment in moments)
 
     travel = (cameras.vehicle_to_camera @ earlier.camera_to_vehicle)[:, :3, 3]
     flow_x, flow_y = _flows(cameras.resized(*seen.shape[-2:]), (-halved(log_depth)).exp(), travel)
@@ -64,9 +66,15 @@ def align(texture: Maps, before: Maps, cameras: Cameras, earlier: Cameras, log_d
         offset=offset.view_as(seen),
         weight=(coupling[:, :1] / _FULL_INFORMATION).clamp(0, 1).view_as(seen),
         mismatch=1 - (2 * product + 0.2) / (our_energy + their_energy + 0.2),
+        telling=_across(*moments[:3], flow_x[:, :1], flow_y[:, :1]).view_as(seen),
         seen=seen,
         earlier=earlier.moved(cameras.camera_to_vehicle @ _small_motion(-twist[..., 0]) @ cameras.vehicle_to_camera),
     )
+
+
+def _across(xx: Tensor, xy: Tensor, yy: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """The mean squared slope along (x, y); along any direction where that is under a pixel long."""
+    return ((x * x + 0.5) * xx + 2 * x * y * xy + (y * y + 0.5) * yy) / (x * x + y * y + 1)
 
 
 def _flows(cells: Cameras, nearness: Maps, travel: Float[Tensor, "camera 3"]) -> tuple[Tensor, Tensor]:

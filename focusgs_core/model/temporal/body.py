@@ -1,5 +1,6 @@
 """Proposing masks of the vehicle's own body: an outline that stays put, under which no road goes by."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,7 +16,7 @@ from focusgs_core.model.ground import Ground
 from focusgs_core.model.temporal.texture import Textures, correlation, window_means
 from focusgs_core.model.temporal.warping import Warp, inside, look_up
 
-FEWEST_PICTURES, ENOUGH_PICTURES = 12, 60
+_FEWEST_PICTURES, _MOST_PICTURES = 12, 60
 _SIZE = 224, 400
 _STEP_M = (0.5, 6.0)
 _LEAST_CHANGE = 0.01  # of mean brightness, between two pictures without poses
@@ -44,17 +45,21 @@ class BodyFinder:
 
     def __init__(self) -> None:
         self._cameras: dict[str, _Camera] = {}
+        self._read: Counter[str] = Counter()
 
     def add(self, frame: RigFrame) -> None:
         """Raises InputError if a picture cannot be decoded."""
         for view in frame.views:
             known, pose = self._cameras.get(view.name), frame.vehicle_to_world
-            if known is None or (known.count < ENOUGH_PICTURES and _distance_m(known.pose, pose) >= _STEP_M[0]):
+            if known is None or (
+                self._read[view.name] < _MOST_PICTURES and _distance_m(known.pose, pose) >= _STEP_M[0]
+            ):
+                self._read[view.name] += 1
                 self._cameras[view.name] = _with_picture(known, view, pose)
 
     def masks(self) -> dict[str, Bool[np.ndarray, "rows columns"]]:
         """False on the body, for each camera that has shown enough different pictures."""
-        return {name: _mask(camera) for name, camera in self._cameras.items() if camera.count >= FEWEST_PICTURES}
+        return {name: _mask(camera) for name, camera in self._cameras.items() if camera.count >= _FEWEST_PICTURES}
 
 
 def _distance_m(a: Pose | None, b: Pose | None) -> float:

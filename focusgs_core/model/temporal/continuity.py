@@ -9,7 +9,7 @@ from focusgs_core.geometry import RigFrame
 from focusgs_core.geometry.poses import Pose, invert_pose
 
 LONGEST_GAP_S = 1.5
-_USUAL_GAP_S = 0.1  # for frames without stamps
+_USUAL_GAP_S = 0.5  # for frames without stamps, as `focusgs bag` would stamp them
 _FARTHEST_M = 15.0
 _WIDEST_TURN = math.radians(45)
 _TOP_SPEED_M_S = 90.0

@@ -24,6 +24,7 @@ _SWEEP_DOUBT, _ALIGN_DOUBT = 0.03, 0.03
 _ALIGNMENTS = 2
 _SCALE_GAIN = 0.8
 _MOVED_MISMATCH = (0.4, 0.7)
+_PROOF_DOUBT, _PROVEN = 0.03, (0.72, 0.88)
 _STEADINESS = 0.55
 _SAME_SURFACE = 0.15
 
@@ -66,8 +67,12 @@ def find_parallax(now: Surfaces, before: Surfaces, scale: Tensor, ground: Ground
         log_depth += enlarged(spread(step.offset, step.weight * solid, guide, 3, _ALIGN_DOUBT), size)
         earlier = step.earlier
 
-    stands = enlarged((1 - ramp(step.mismatch, *_MOVED_MISMATCH)) * step.seen, size)
-    log_depth += _STEADINESS * stands * _gap_to_before(log_depth, before, Warp.between(cameras, earlier))
+    matches = (1 - ramp(step.mismatch, *_MOVED_MISMATCH)) * step.seen
+    gap = _gap_to_before(log_depth, before, Warp.between(cameras, earlier))
+    log_depth += _STEADINESS * enlarged(matches, size) * gap
+    # A smooth flank matches wherever its vehicle has gone, so at the height of traffic the whole body must prove it.
+    proof = spread(matches, step.telling * step.seen, guide, 3, _PROOF_DOUBT)
+    stands = enlarged(matches * (1 - raised * (1 - high.square()) * (1 - ramp(proof, *_PROVEN))), size)
     return Parallax(log_depth - now.log_depth, stands, scale + _SCALE_GAIN * found.scale)
 
 

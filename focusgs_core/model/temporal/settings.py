@@ -19,6 +19,10 @@ class TemporalSettings(Settings):
     soiling: bool = True
     """Find drops and dirt on the lenses, and paint over them with what lies behind."""
     lidar: bool = False
-    """Anchor depth to the source's LiDAR, in the frames that have it."""
+    """Anchor depth to a data set's LiDAR, in the frames that have it. Naming a `lidar_topic` does so for that topic."""
     vehicle_margin_m: tuple[Margin, Margin] = (2.5, 0.6)
     """The vehicle's reach beyond its outermost cameras, lengthwise and sideways. LiDAR returns in it are dropped."""
+
+    @property
+    def uses_the_past(self) -> bool:
+        return self.enabled and bool(self.parallax or self.memory or self.soiling)

@@ -27,7 +27,9 @@ _RUNNING_GAIN = 0.3
 _STEADY_SHARE = 0.6
 # Lengths in cells.
 _LOOK_AHEAD = 3.0
-_PATCH_REACH, _BODY_REACH = 6, 12
+_PATCH_REACH, _BODY_REACH = 12, 12
+_LEAST_PACE = 0.1
+BADLY_SOILED = 0.1  # of a picture
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,8 @@ class LensEvidence:
         edges, energy = self.edges.lerp(edges, _RUNNING_GAIN), self.energy.lerp(energy, _RUNNING_GAIN)
         in_focus = blurred(edges * edges, 3.0, size) > (_STEADY_SHARE * blurred(energy, 1.2)).clamp(min=_SHARP_EDGE**2)
         blank &= ~_grown(dilate(in_focus, 3), blank, _BODY_REACH)
-        suspect = blank & (blank_frames == BLANK_FRAMES)
+        # The sky is blank too, but does not move.
+        suspect = blank & (blank_frames == BLANK_FRAMES) & (self.soiled | (pace > _LEAST_PACE))
         proven = ~dilate(~suspect, 3) & dilate(misses > _MISSES_FOR_PROOF, 3)
         return LensEvidence(edges, energy, blank_frames, misses * blank, _grown(proven, suspect, _PATCH_REACH))
 

@@ -1,5 +1,6 @@
 """The state of a drive, shared by the node, `focusgs run` and `focusgs eval`."""
 
+import logging
 from dataclasses import replace
 
 import numpy as np
@@ -15,21 +16,25 @@ from focusgs_core.model.temporal.lidar import lidar_depth
 from focusgs_core.model.temporal.settings import TemporalSettings
 from focusgs_core.model.temporal.step import Past, Sight, Step, StepInput
 
+logger = logging.getLogger(__name__)
+
+# Started this many frames early, a tracker gives nearly what one gives that has seen the whole drive.
+LEAD_IN_FRAMES = 12
+
 
 class SceneTracker:
     """Reconstructs the frames of a drive in order, each with the help of those before. Use it from one thread."""
 
-    def __init__(self, model: FocusGS, settings: TemporalSettings | None = None) -> None:
+    def __init__(self, model: FocusGS, settings: TemporalSettings | None = None, lidar_topic: str = "") -> None:
+        """A `lidar_topic` in the ingest's settings turns `settings.lidar` on."""
         settings = settings or TemporalSettings()
+        settings = settings.model_copy(update={"lidar": settings.lidar or bool(lidar_topic)})
         if not settings.enabled:
             settings = settings.model_copy(update={"parallax": False, "memory": 0, "soiling": False})
         self.model, self.settings = model, settings
         self._step = Step(model, settings)
+        self._missed_lidar = False
         self.reset()
-
-    @property
-    def uses_the_past(self) -> bool:
-        return bool(self.settings.parallax or self.settings.memory or self.settings.soiling)
 
     def reset(self) -> None:
         """The next frame is the first of a drive."""
@@ -42,10 +47,13 @@ class SceneTracker:
     def reconstruct(self, frame: RigFrame) -> Reconstruction:
         """Like `model.reconstruct`, with `settings.memory` more Gaussians. A frame that raises leaves no trace."""
         has_lidar = self.settings.lidar and frame.lidar is not None
-        if not self.uses_the_past and not has_lidar:
+        if self.settings.lidar and not has_lidar and not self._missed_lidar:
+            self._missed_lidar = True
+            logger.warning("LiDAR was asked for, but a frame has none; such frames are made from the cameras alone.")
+        if not self.settings.uses_the_past and not has_lidar:
             return self.model.reconstruct(frame)
-        images, moment = self.model.inputs_of(frame), moment_of(frame)
-        motion = motion_between(self._moment, moment, self._motion) if self.uses_the_past else None
+        images, moment = self.model.inputs_of(frame), moment_of(frame) if self.settings.uses_the_past else None
+        motion = motion_between(self._moment, moment, self._motion)
         half = images.cameras.resized(images.cameras.height // 2, images.cameras.width // 2).to(self.model.device)
         past = None if motion is None else self._past
         if past is not None and frame.names != self._names:
@@ -57,19 +65,17 @@ class SceneTracker:
             torch.tensor(np.eye(4) if motion is None else motion.transform, dtype=torch.float32),
             torch.tensor(0.0 if motion is None else motion.elapsed_s),
         )
-        result = self.model.run(self._step, given, rare=self.uses_the_past and moment is not None and past is None)
+        result = self.model.run(self._step, given, rare=moment is not None and past is None)
         self._past, self._names, self._moment, self._motion = result.past, frame.names, moment, motion
         return result.scene
 
     def warm_up(self, camera_count: int = 6) -> Reconstruction:
         """Pay the one-off costs of a first frame and of a later one now."""
-        frame = replace(self.model.blank_frame(camera_count), vehicle_to_world=np.eye(4))
+        no_points = np.zeros((0, 3), np.float32)
+        frame = replace(self.model.blank_frame(camera_count), vehicle_to_world=np.eye(4), lidar=no_points)
         fresh = SceneTracker(self.model, self.settings)
-        for _ in range(1 + self.uses_the_past):
-            scene = fresh.reconstruct(frame)
-        if self.settings.lidar:
-            fresh.reconstruct(replace(frame, lidar=np.zeros((1, 3), np.float32)))
-        return scene
+        scene = fresh.reconstruct(frame)
+        return fresh.reconstruct(frame) if self.settings.uses_the_past else scene
 
     def _lidar_depth(self, frame: RigFrame, cameras: Cameras) -> Maps:
         points = torch.tensor(frame.lidar, dtype=torch.float32, device=self.model.device)

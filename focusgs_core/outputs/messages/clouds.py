@@ -5,9 +5,8 @@ from jaxtyping import Int32
 from torch import Tensor
 
 from focusgs_core.geometry import SKY_RANGE_M, Gaussians, GaussianSource
-from focusgs_core.ingest.messages import Message
+from focusgs_core.ingest.messages import POINT_CLOUD, Message
 from focusgs_core.outputs.bag_messages import build
-from focusgs_core.outputs.messages.kinds import POINT_CLOUD
 from focusgs_core.outputs.messages.packed import to_bytes
 
 _UINT8, _FLOAT32 = 2, 7

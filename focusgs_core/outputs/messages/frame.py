@@ -9,11 +9,11 @@ import numpy as np
 from focusgs_core.errors import InputError
 from focusgs_core.geometry import Cameras, Gaussians, GaussianSource, Reconstruction, RigFrame
 from focusgs_core.geometry.poses import Pose
-from focusgs_core.ingest.messages import CAMERA_INFO, IMAGE, TRANSFORMS, Message
+from focusgs_core.ingest.messages import CAMERA_INFO, IMAGE, POINT_CLOUD, TRANSFORMS, Message
 from focusgs_core.ingest.topics import topic_token
 from focusgs_core.outputs.bag_messages import build, camera_info, header, transforms
 from focusgs_core.outputs.messages import clouds
-from focusgs_core.outputs.messages.kinds import FRAME_INFO, GAUSSIAN_CLOUD, POINT_CLOUD, image
+from focusgs_core.outputs.messages.kinds import FRAME_INFO, GAUSSIAN_CLOUD, image
 from focusgs_core.outputs.messages.packed import pack, to_bytes
 from focusgs_core.outputs.messages.renderings import PLANES, draw
 from focusgs_core.outputs.messages.settings import TopicSettings
@@ -30,7 +30,7 @@ def topic_types(cameras: Iterable[str], views: Iterable[str]) -> dict[str, str]:
     types = {"~/gaussians": POINT_CLOUD, "~/gaussians_packed": GAUSSIAN_CLOUD, "~/preview": POINT_CLOUD}
     types |= {"~/frame_info": FRAME_INFO, "/tf": TRANSFORMS, LATCHED_TOPIC: TRANSFORMS}
     for name in _tokens(cameras):
-        types |= {f"~/ambiguity/{name}": IMAGE, f"~/depth/{name}/image": IMAGE}
+        types |= {f"~/ambiguity/{name}": IMAGE, f"~/soiling/{name}": IMAGE, f"~/depth/{name}/image": IMAGE}
         types[f"~/depth/{name}/camera_info"] = CAMERA_INFO
     for name in views:
         types |= {f"~/views/{name}/{plane}": IMAGE for plane in PLANES} | {f"~/views/{name}/camera_info": CAMERA_INFO}
@@ -78,11 +78,14 @@ class FrameMessages:
     def cameras(self, wanted: Wanted) -> Messages:
         depths = cache(lambda: self.scene.sensor_depth().cpu().numpy())
         masks = cache(lambda: to_bytes(self.scene.ambiguity.float()).cpu().numpy())
+        soiled = self.scene.soiled
         size = self.scene.cameras.height, self.scene.cameras.width
         for index, (name, view) in enumerate(zip(_tokens(self.frame.names), self.frame.views, strict=True)):
             head = header(view.stamp_ns or self._stamp_ns, view.frame_id or name)
             if wanted(topic := f"~/ambiguity/{name}"):
                 yield topic, image(head, masks()[index])
+            if soiled is not None and wanted(topic := f"~/soiling/{name}"):
+                yield topic, image(head, to_bytes(soiled[index].float()).cpu().numpy())
             if wanted(topic := f"~/depth/{name}/camera_info"):
                 yield topic, camera_info(head, view.K_at(*size), size)
             if wanted(topic := f"~/depth/{name}/image"):

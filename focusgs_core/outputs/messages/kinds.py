@@ -6,7 +6,6 @@ from rosbags.typesys import get_types_from_msg
 from focusgs_core.ingest.messages import IMAGE, Message, typestore
 from focusgs_core.outputs.bag_messages import build
 
-POINT_CLOUD = "sensor_msgs/msg/PointCloud2"
 GAUSSIAN_CLOUD = "focusgs_ros/msg/GaussianCloud"
 FRAME_INFO = "focusgs_ros/msg/FrameInfo"
 

@@ -14,6 +14,7 @@ from torch import Tensor
 from focusgs_core.geometry import Cameras, CameraView, GaussianSource, PixelPicture, PosedImages, Reconstruction
 from focusgs_core.geometry.pictures import resize_image
 from focusgs_core.model import FocusGS
+from focusgs_core.model.temporal import SceneTracker, TemporalSettings
 from focusgs_core.render import Rendering, render
 from focusgs_core.training import metrics
 from focusgs_core.training.evaluation.record import Record
@@ -42,12 +43,15 @@ class Scorer:
     lpips: Lpips | None = None
     # Gives the disparity that PCC is measured against, where the data set does not.
     estimate_disparity: Callable[[PosedImages], Float[Tensor, "camera height width"]] | None = None
+    history: int | None = None  # frames to show the model before each example; None is the protocol
+    temporal: TemporalSettings = field(default_factory=TemporalSettings)
     _warm_shapes: set[int] = field(default_factory=set)
 
     @torch.no_grad()
     def score(self, index: int) -> tuple[Record, Comparison]:
         record = Record(index=index, name=self.examples.name(index))
-        example = self.examples.read(index)
+        history = self.history
+        example = self.examples.read(index) if history is None else self.examples.read_with_history(index, history)
         views, input_count = [*example.inputs.views, *example.novel], len(example.inputs.views)
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
             real = posed_views(list(pool.map(self._reduced, views)), *self.size, with_depth=False).to(self.model.device)
@@ -66,12 +70,15 @@ class Scorer:
         return replace(view, picture=PixelPicture(resize_image(view.image, *self.size)), K=view.K_at(*self.size))
 
     def _timed(self, example: Example, cameras: Cameras, record: Record) -> tuple[Reconstruction, Rendering]:
+        model = SceneTracker(self.model, self.temporal) if example.history else self.model
         if len(example.inputs.views) not in self._warm_shapes:
-            render(self.model.reconstruct(example.inputs).gaussians, cameras[0])
+            render(model.warm_up(len(example.inputs.views)).gaussians, cameras[0])
             self._warm_shapes.add(len(example.inputs.views))
+        for frame in example.history:
+            model.reconstruct(frame)
         with self._timer("latency_s.total", record):
             with self._timer("latency_s.reconstruct", record):
-                scene = self.model.reconstruct(example.inputs)
+                scene = model.reconstruct(example.inputs)
             with self._timer("latency_s.render", record):
                 drawn = render(scene.gaussians, cameras)
         return scene, drawn

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -43,9 +44,16 @@ class DriveExamples(Examples):
         return f"{self.bag or frame.file.parent}, frame {frame.number}"
 
     def read(self, index: int, random: np.random.Generator | None = None) -> Example:
+        return self._example(index, 0, random)
+
+    def read_with_history(self, index: int, count: int) -> Example:
+        history = [self.source.read(frame) for frame in self.chosen[max(index - count, 0) : index]]
+        return replace(self._example(index, index, None), history=history)
+
+    def _example(self, index: int, first_novel: int, random: np.random.Generator | None) -> Example:
         distance_m = np.linalg.norm(self.positions - self.positions[index], axis=1)
         near = (distance_m <= self.settings.reach_m) & (self.places == self.places[index])
-        near[index] = False
+        near[index] = near[:first_novel] = False
         others = self.chosen[near]
         if len(others) > MAX_NOVEL_FRAMES:
             others = others[np.linspace(0, len(others) - 1, MAX_NOVEL_FRAMES).round().astype(int)]

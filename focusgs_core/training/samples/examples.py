@@ -22,6 +22,7 @@ class Example:
 
     inputs: RigFrame
     novel: Sequence[CameraView]  # posed in the vehicle frame of the inputs
+    history: Sequence[RigFrame] = ()  # the frames before the inputs, oldest first
 
     def sample(self, height: int, width: int, with_depth: bool, name: str = "") -> Sample:
         novel = posed_views(self.novel, height, width, with_depth) if self.novel else None
@@ -42,6 +43,10 @@ class Examples(ABC):
     @abstractmethod
     def read(self, index: int, random: np.random.Generator | None = None) -> Example:
         """Training passes `random`, to vary and to cap the novel views; without it the example is whole and fixed."""
+
+    def read_with_history(self, index: int, count: int) -> Example:
+        """With up to `count` frames before it. Only later frames give novel views, since the earlier ones are seen."""
+        raise NotImplementedError("these examples are not the frames of a drive")
 
     def reference_disparity(self, view: CameraView) -> np.ndarray | None:
         """What PCC is measured against, if the data set has it."""

@@ -33,6 +33,14 @@ class NuScenesExamples(Examples):
         inputs, others = self._frame(centre), [end for end in ends if end != NO_FRAME]
         return Example(inputs, novel_views(inputs, others, self._frame, self.settings.max_novel_views, random))
 
+    def read_with_history(self, index: int, count: int) -> Example:
+        centre, *ends = self.bins[index]
+        keys = self.reader.key_frames(self.reader.index.frames[centre]["scene"])
+        earlier = [key for key in keys[keys < centre] if self.reader.has_pictures(key[None])]
+        history = [self.reader.read(key, with_lidar=False) for key in earlier[max(len(earlier) - count, 0) :]]
+        inputs, later = self._frame(centre), [end for end in ends if end != NO_FRAME and end > centre]
+        return Example(inputs, novel_views(inputs, later, self._frame, None, None), history)
+
     def reference_disparity(self, view: CameraView) -> np.ndarray | None:
         return read_reference_disparity(_file(view))
 
