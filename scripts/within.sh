@@ -40,7 +40,7 @@ set_up_humble() {
   rm -rf "$envs/humble"
   micromamba create --quiet --yes --prefix "$envs/humble" --channel conda-forge python=3.10 pip pytorch-cpu 'numpy<2'
   "$envs/humble/bin/pip" install --quiet --editable '.[ros]' hypothesis plyfile pytest pytest-timeout \
-    foxglove-schemas-protobuf mcap
+    foxglove-schemas-protobuf mcap scipy
 }
 
 once() {
