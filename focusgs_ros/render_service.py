@@ -14,10 +14,8 @@ from focusgs_core.errors import InputError
 from focusgs_core.geometry import Cameras
 from focusgs_core.geometry.poses import Pose
 from focusgs_core.ingest.messages import Message
-from focusgs_core.outputs.bag_messages import header
 from focusgs_core.outputs.messages.frame import FrameMessages
-from focusgs_core.outputs.messages.kinds import image, serialize
-from focusgs_core.outputs.messages.renderings import PLANES, draw
+from focusgs_core.outputs.messages.renderings import serialized_view
 from focusgs_core.outputs.messages.settings import MAX_RENDERED_PIXELS
 from focusgs_core.outputs.views import MAX_VIEW_SIDE
 from focusgs_ros.srv import Render
@@ -66,7 +64,5 @@ def _camera(info: CameraInfo, pose: Pose) -> Cameras:
 
 
 def _response(latest: FrameMessages, camera: Cameras) -> Render.Response:
-    drawn = draw(latest.scene, {"": camera})[""]
-    head = header(latest.frame.stamp_ns or 0, "")
-    images = {plane: serialize(image(head, pixels(drawn, camera)[0].numpy())) for plane, pixels in PLANES.items()}
+    images = serialized_view(latest.scene, camera, latest.frame.stamp_ns or 0)
     return Render.Response(success=True, **{plane: deserialize_message(data, Image) for plane, data in images.items()})

@@ -18,8 +18,11 @@ class Figure:
     unit: str
     ratios: dict[str, float] = field(default_factory=dict)  # to other figures of the same run, by what they are
 
+    def with_ratio(self, name: str, ratio: float) -> "Figure":
+        return replace(self, ratios=self.ratios | {name: ratio})
+
     def grown_from(self, smaller: "Figure") -> "Figure":
-        return replace(self, ratios=self.ratios | {"x the smaller": self.value / smaller.value})
+        return self.with_ratio("x the smaller", self.value / smaller.value)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The model's rows."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 
@@ -9,10 +8,12 @@ import numpy as np
 import torch
 
 from focusgs_core.bench.figures import Figure
-from focusgs_core.bench.inputs import with_cameras
+from focusgs_core.bench.inputs import looped_drive, with_cameras
+from focusgs_core.bench.peaks import flop_of
 from focusgs_core.bench.workload import Workload, novel_cameras
 from focusgs_core.model import FocusGS, build_model, load_config, load_model
 from focusgs_core.model.sparse_conv import SubmanifoldConv3d, find_neighbours
+from focusgs_core.model.temporal import SceneTracker
 from focusgs_core.render import render
 
 _SPARSE_QUERIES, _SPARSE_CHANNELS = 60_000, 64
@@ -21,7 +22,18 @@ _PERCENTILE_CALLS = 1000
 
 def reconstruct(work: Workload) -> Iterator[Figure]:
     name = f"{len(work.decoded.views)} decoded pictures to Gaussians"
-    yield work.in_r(name, work.timer.median(lambda: work.model.reconstruct(work.decoded)))
+    figure = work.in_r(name, work.timer.median(lambda: work.model.reconstruct(work.decoded)))
+    yield work.against_peak(figure, flop_of(work.model.config, work.decoded))
+
+
+def tracked_frame(work: Workload) -> Iterator[Figure]:
+    size = work.model.config.height, work.model.config.width
+    frames, tracker = looped_drive([frame.decoded(*size) for frame in work.frames]), SceneTracker(work.model)
+    tracker.reconstruct(next(frames))  # the first frame has no past
+    tracked_ms = work.timer.median(lambda: tracker.reconstruct(next(frames)))
+    alone_ms = work.timer.median(lambda: work.model.reconstruct(work.decoded))
+    name = f"{len(work.decoded.views)} decoded pictures to Gaussians, temporal memory on"
+    yield work.in_r(name, tracked_ms).with_ratio("x with it off", tracked_ms / alone_ms)
 
 
 def camera_counts(work: Workload) -> Iterator[Figure]:
@@ -51,20 +63,23 @@ def untrained_paper_model() -> FocusGS:
 
 def _whole_frame(work: Workload, make_model: Callable[[], FocusGS]) -> Iterator[Figure]:
     on_gpu = work.device.type == "cuda"
+    _ = work.peak_gflops  # its matrices must not count toward the peak of memory
     if on_gpu:
         work.unload_model()
         torch.cuda.reset_peak_memory_stats(work.device)
     model = make_model()
     decoded = work.frames[0].decoded(model.config.height, model.config.width)
-    cameras = novel_cameras(model.reconstruct(decoded))
+    cameras, flop = novel_cameras(model.reconstruct(decoded)), flop_of(model.config, decoded)
+    alone = "host pictures to Gaussians"
     stages = {
-        "host pictures to Gaussians": lambda: model.reconstruct(decoded),
+        alone: lambda: model.reconstruct(decoded),
         f"the same and {len(cameras)} views": lambda: render(model.reconstruct(decoded).gaussians, cameras),
     }
     for name, stage in stages.items():
         times = work.timer.calls(stage, fewest=_PERCENTILE_CALLS) if on_gpu else work.timer.calls(stage)
         median, slow = np.percentile(times, (50, 99)).tolist()
-        yield work.in_r(name, median)
+        figure = work.in_r(name, median)
+        yield work.against_peak(figure, flop) if name == alone else figure
         if on_gpu:
             yield Figure(f"{name}, 99th percentile of {len(times)}", slow, "ms", {"x the median": slow / median})
             # Reserved, since a CUDA graph's working memory does not count as allocated.
@@ -87,8 +102,9 @@ def sparse_convolution(work: Workload) -> Iterator[Figure]:
             their_layer = spconv.SubMConv3d(_SPARSE_CHANNELS, _SPARSE_CHANNELS, 3).to(work.device)
             sites = torch.nn.functional.pad(voxels, (1, 0)).int(), (voxels.amax(0) + 1).tolist()
             theirs = work.timer.median(lambda: their_layer(spconv.SparseConvTensor(features, *sites, batch_size=1)))
-            figure = replace(figure, ratios={"x as fast as spconv": theirs / ours})
-    yield figure
+            figure = figure.with_ratio("x as fast as spconv", theirs / ours)
+    pairs = int((find_neighbours(voxels) < len(voxels)).sum())
+    yield work.against_peak(figure, 2 * pairs * _SPARSE_CHANNELS**2, "float32")
 
 
 def _surface_voxels(work: Workload) -> torch.Tensor:

@@ -1,7 +1,7 @@
 """Turning a few frames of any source into inputs of the kinds and sizes that the benchmarks need."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count, cycle, islice
 from pathlib import Path
@@ -16,7 +16,7 @@ from focusgs_core.ingest.pictures import EncodedPicture
 from focusgs_core.outputs.images import write_image
 from focusgs_core.sources.kinds import CLIP_FILE
 
-_FRAME_PERIOD_S = 0.5
+_FRAME_PERIOD_NS = 500_000_000
 _FRAME_STEP_M = 2.0
 
 
@@ -52,20 +52,27 @@ def with_gaussians(gaussians: Gaussians, total: int) -> Gaussians:
     return whole[torch.arange(total, device=gaussians.means.device) * len(whole) // total]
 
 
+def looped_drive(frames: Sequence[RigFrame]) -> Iterator[RigFrame]:
+    """An endless 2 Hz drive straight ahead, which goes through the frames again and again."""
+    for (stamp_ns, pose), frame in zip(_moments(), cycle(frames)):
+        yield replace(frame, stamp_ns=stamp_ns, vehicle_to_world=pose, place=None)
+
+
+def _moments() -> Iterator[tuple[int, np.ndarray]]:
+    for step in count():
+        yield 10**9 + step * _FRAME_PERIOD_NS, make_pose(np.eye(3), (step * _FRAME_STEP_M, 0, 0))
+
+
 def write_looped_clip(frames: Sequence[RigFrame], frame_count: int, folder: Path) -> Path:
-    """A 2 Hz drive that goes through the frames from `as_jpegs` again and again; each picture is stored once."""
+    """The start of `looped_drive` through frames from `as_jpegs`; each picture is stored once."""
     folder.mkdir()
     rigs = [
         [_write_view(view, folder, f"{number}-{index}") for index, view in enumerate(frame.views)]
         for number, frame in enumerate(frames)
     ]
     entries = [
-        {
-            "stamp": 1 + step * _FRAME_PERIOD_S,
-            "vehicle_to_world": make_pose(np.eye(3), (step * _FRAME_STEP_M, 0, 0)).tolist(),
-            "views": rig,
-        }
-        for step, rig in zip(range(frame_count), cycle(rigs))
+        {"stamp": stamp_ns / 1e9, "vehicle_to_world": pose.tolist(), "views": rig}
+        for (stamp_ns, pose), rig in zip(islice(_moments(), frame_count), cycle(rigs))
     ]
     (folder / CLIP_FILE).write_text(json.dumps({"frames": entries}))
     return folder

@@ -11,7 +11,6 @@ import torch
 from focusgs_core import __version__
 from focusgs_core.bench.figures import Figure
 from focusgs_core.bench.workload import YARDSTICK, Workload
-from focusgs_core.devices import has_fast_bfloat16
 
 _COPIED_BYTES = 2**28
 
@@ -31,10 +30,7 @@ def describe(device: torch.device) -> dict[str, str | int]:
 def peak(work: Workload) -> Iterator[Figure]:
     if work.yardstick_ms:
         yield Figure(f"R: {YARDSTICK} on 6 x 400x224", work.yardstick_ms, "ms")
-    side = 8192 if work.device.type == "cuda" else 1536
-    for name in ("float32", "bfloat16") if has_fast_bfloat16(work.device) else ("float32",):
-        a, b, product = torch.rand(3, side, side, device=work.device).to(getattr(torch, name))
-        fastest_ms = work.timer.calls(partial(torch.mm, a, b, out=product)).min()
-        yield Figure(f"{name} matrix product", 2 * side**3 / fastest_ms / 1e6, "GFLOP/s")
+    for precision, gflops in work.peak_gflops.items():
+        yield Figure(f"{precision} matrix product", gflops, "GFLOP/s")
     source, target = torch.ones(2, _COPIED_BYTES // 4, device=work.device)
     yield Figure("memory copy", _COPIED_BYTES / work.timer.calls(partial(target.copy_, source)).min() / 1e6, "GB/s")

@@ -1,4 +1,4 @@
-"""The node's work on a frame, without the transport."""
+"""The node's work on a frame and on a request, without the transport."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -6,7 +6,8 @@ from importlib.util import find_spec
 from itertools import chain
 
 from focusgs_core.bench.figures import Figure
-from focusgs_core.bench.workload import Workload
+from focusgs_core.bench.workload import FULL_SIZE, Workload, novel_cameras
+from focusgs_core.geometry import Cameras
 from focusgs_core.outputs.messages.packed import pack
 
 
@@ -32,3 +33,15 @@ def jpegs_to_bytes(work: Workload) -> Iterator[Figure]:
 
     for topics, wanted in {"~/gaussians": lambda topic: topic == "~/gaussians", "all topics": lambda _: True}.items():
         yield work.in_r(f"{name} the bytes of {topics}", work.timer.median(partial(publish, wanted)))
+
+
+def render_service(work: Workload) -> Iterator[Figure]:
+    from focusgs_core.outputs.messages.renderings import serialized_view
+
+    def timed(camera: Cameras) -> Figure:
+        name = f"a request for {camera.width}x{camera.height} to the bytes of its images"
+        return work.in_r(name, work.timer.median(partial(serialized_view, work.scene, camera, 0)))
+
+    camera = novel_cameras(work.scene)[0]
+    yield (small := timed(camera))
+    yield timed(camera.resized(*FULL_SIZE)).grown_from(small)

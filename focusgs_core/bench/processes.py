@@ -16,13 +16,15 @@ _UNHINDERED_FRAMES = 3  # the last ones do not share the processor with the read
 
 def run_on_a_bag(work: Workload) -> Iterator[Figure]:
     """`focusgs run` with its default outputs. Times are those at which its results appear on disk."""
-    bag, out = work.bag(_RUN_FRAMES), work.new_path("run")
+    bag = work.bag(_RUN_FRAMES)
     work.command("run", bag, "--out", work.new_path("first"), "--max-frames", 1, *work.model_flags)  # fills the caches
-    started = time.time()
-    _python("focusgs_core", "run", bag, "--out", out, *work.model_flags)
-    written = sorted(path.stat().st_mtime for path in out.glob(f"*/{RECORD_NAME}"))
-    steady = written[:-_UNHINDERED_FRAMES]
-    yield work.in_r("`focusgs run` on a bag, a frame", 1000 * (steady[-1] - steady[0]) / (len(steady) - 1))
+    for state, flag in {"off": "--temporal.no-enabled", "on": "--temporal.enabled"}.items():
+        out, started = work.new_path("run"), time.time()
+        _python("focusgs_core", "run", bag, "--out", out, flag, *work.model_flags)
+        written = sorted(path.stat().st_mtime for path in out.glob(f"*/{RECORD_NAME}"))
+        steady = written[:-_UNHINDERED_FRAMES]
+        frame_ms = 1000 * (steady[-1] - steady[0]) / (len(steady) - 1)
+        yield work.in_r(f"`focusgs run` on a bag, a frame, temporal memory {state}", frame_ms)
     yield work.in_r("second start to first result", 1000 * (written[0] - started))
 
 

@@ -11,6 +11,7 @@ from focusgs_core.errors import InputError
 ROWS: dict[str, Callable[[Workload], Iterator[Figure]]] = {
     "machine": machine.peak,
     "reconstruct": inference.reconstruct,
+    "temporal": inference.tracked_frame,
     "frame": inference.frame,
     "paper-frame": inference.paper_frame,
     "render": rendering.rig_views,
@@ -18,6 +19,7 @@ ROWS: dict[str, Callable[[Workload], Iterator[Figure]]] = {
     "render-many": rendering.many_gaussians,
     "sparse-conv": inference.sparse_convolution,
     "messages": messages.jpegs_to_bytes,
+    "render-service": messages.render_service,
     "run": processes.run_on_a_bag,
     "memory": processes.peak_memory,
     "paper-training": training.paper_step,
@@ -31,6 +33,7 @@ DEFAULT_ROWS = {
     "cpu": (
         "machine",
         "reconstruct",
+        "temporal",
         "render",
         "render-large",
         "render-many",
@@ -39,9 +42,9 @@ DEFAULT_ROWS = {
         "run",
         "memory",
     ),
-    "cuda": ("machine", "frame", "paper-frame", "render", "sparse-conv", "messages", "paper-training"),
+    "cuda": ("machine", "frame", "temporal", "paper-frame", "render", "sparse-conv", "messages", "paper-training"),
 }
-WIDE_ROWS = ("cameras", "readers", "exports", "commands", "training")
+WIDE_ROWS = ("render-service", "cameras", "readers", "exports", "commands", "training")
 
 
 @dataclass

@@ -18,6 +18,7 @@ import torch
 
 from focusgs_core.bench.figures import Figure, Timer
 from focusgs_core.bench.inputs import as_jpegs, write_looped_clip
+from focusgs_core.bench.peaks import matrix_product_gflops
 from focusgs_core.errors import InputError
 from focusgs_core.geometry import Cameras, Reconstruction, RigFrame
 from focusgs_core.geometry.poses import make_pose, rotation_from_rpy
@@ -98,6 +99,17 @@ class Workload:
         images = torch.rand(6, 3, 224, 400)
         with torch.inference_mode():
             return self.timer.median(lambda: network(images))
+
+    @cached_property
+    def peak_gflops(self) -> dict[str, float]:
+        return matrix_product_gflops(self.timer)
+
+    def against_peak(self, figure: Figure, flop: int, precision: str | None = None) -> Figure:
+        """By default against the fastest precision."""
+        precision = precision or max(self.peak_gflops, key=self.peak_gflops.__getitem__)
+        return figure.with_ratio(
+            f"% of the {precision} peak", 100 * flop / figure.value / 1e6 / self.peak_gflops[precision]
+        )
 
     def unload_model(self) -> None:
         """So that a row's peak GPU memory is its own."""

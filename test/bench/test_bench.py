@@ -3,15 +3,17 @@
 import json
 import sys
 import time
+from itertools import islice, pairwise
 
 import pytest
 import torch
 
-from focusgs_core.bench import inference, inputs, machine, processes, rendering, scaling, workload
+from focusgs_core.bench import inference, inputs, machine, peaks, processes, rendering, scaling, workload
 from focusgs_core.bench.figures import Timer
 from focusgs_core.bench.rows import DEFAULT_ROWS, ROWS
 from focusgs_core.cli.main import main
 from focusgs_core.model import build_model, load_config, save_model
+from focusgs_core.model.temporal.continuity import moment_of, motion_between
 from focusgs_core.sources import open_source
 from focusgs_core.sources.street import StreetSource
 
@@ -41,6 +43,7 @@ def bench(tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(inference, "_SPARSE_QUERIES", 2000)
     monkeypatch.setattr(processes, "_RUN_FRAMES", 6)
     monkeypatch.setattr(scaling, "_GROWTH", 2)
+    monkeypatch.setitem(peaks._SIDES, "cpu", 128)
     monkeypatch.setattr(machine, "_COPIED_BYTES", 2**20)
 
     def run(*words):
@@ -123,6 +126,22 @@ def test_a_looped_clip_holds_the_frames_again_and_again(tmp_path):
     pictures = [[view.picture.data for view in frame.views] for frame in clip]
     assert pictures == [[view.picture.data for view in frames[n].views] for n in (0, 1, 0, 1, 0)]
     assert [frame.stamp_ns - clip[0].stamp_ns for frame in clip] == [n * 500_000_000 for n in range(5)]
+
+
+def test_a_looped_drive_never_loses_its_past():
+    frames = inputs.looped_drive(list(StreetSource(frames=2, size=(32, 48))))
+    motion = None
+    for before, now in pairwise(map(moment_of, islice(frames, 6))):
+        motion = motion_between(before, now, motion)
+        assert motion is not None
+
+
+def test_the_count_of_arithmetic_holds_the_backbones_closed_form():
+    frame = StreetSource(frames=1, size=(32, 48))[0]
+    configs = (load_config("onboard", {"prior": {"network": {"backbone_layers": [n]}}}) for n in (1, 2))
+    one, two = (peaks.flop_of(config, frame) for config in configs)
+    tokens, channels = 1 + 12 * 21, 384
+    assert two - one == len(frame.views) * tokens * (24 * channels**2 + 4 * tokens * channels)
 
 
 @pytest.mark.gpu

@@ -7,9 +7,11 @@ from jaxtyping import Float
 from torch import Tensor
 
 from focusgs_core.geometry import Cameras, Reconstruction
+from focusgs_core.outputs.bag_messages import header
 from focusgs_core.outputs.enlarging import widened
 from focusgs_core.outputs.frame_files import CameraRecord
 from focusgs_core.outputs.messages.clouds import SKY_BEGINS_M
+from focusgs_core.outputs.messages.kinds import image, serialize
 from focusgs_core.outputs.messages.packed import to_bytes
 from focusgs_core.outputs.views import render_cameras
 from focusgs_core.render import Rendering
@@ -31,6 +33,12 @@ def draw(scene: Reconstruction, cameras: Mapping[str, Cameras]) -> dict[str, Ren
     for name in [name for name in cameras if name not in drawn]:
         drawn |= render_cameras(widened(scene.gaussians, inputs, focals[name]), {name: cameras[name]})
     return drawn
+
+
+def serialized_view(scene: Reconstruction, camera: Cameras, stamp_ns: int) -> dict[str, bytes]:
+    """An Image for each plane."""
+    drawn, head = draw(scene, {"": camera})[""], header(stamp_ns, "")
+    return {plane: serialize(image(head, pixels(drawn, camera)[0].numpy())) for plane, pixels in PLANES.items()}
 
 
 def _sensor_depth(drawn: Rendering, camera: Cameras) -> Float[Tensor, "1 height width"]:
