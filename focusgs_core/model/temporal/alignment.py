@@ -66,7 +66,7 @@ def align(texture: Maps, before: Maps, cameras: Cameras, earlier: Cameras, log_d
         offset=offset.view_as(seen),
         weight=(coupling[:, :1] / _FULL_INFORMATION).clamp(0, 1).view_as(seen),
         mismatch=1 - (2 * product + 0.2) / (our_energy + their_energy + 0.2),
-        telling=_across(*moments[:3], flow_x[:, :1], flow_y[:, :1]).view_as(seen),
+        telling=_across(moments[0], moments[1], moments[2], flow_x[:, :1], flow_y[:, :1]).view_as(seen),
         seen=seen,
         earlier=earlier.moved(cameras.camera_to_vehicle @ _small_motion(-twist[..., 0]) @ cameras.vehicle_to_camera),
     )
