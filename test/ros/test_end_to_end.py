@@ -20,13 +20,19 @@ def focusgs(*words):
     subprocess.run([installed("focusgs"), *words], check=True)
 
 
+def whole_pass(messages, stamps):
+    """A pass of the loop that lost no frame; each frame is built on the one before."""
+    passes = (messages[start : start + FRAMES] for start in range(len(messages)))
+    return next((one for one in passes if [stamp_ns(message) for message in one] == list(stamps)), None)
+
+
 @pytest.mark.parametrize("kind", ["nuscenes", "street"])
 def test_the_node_publishes_what_run_writes(kind, dds, request, tmp_path):
     source = request.getfixturevalue("real_data") / kind if kind == "nuscenes" else kind
     bag, out = tmp_path / "bag", tmp_path / "out"
     focusgs("bag", source, "--out", bag, "--max-frames", str(FRAMES))
     focusgs("run", bag, "--out", out, "--device", "cpu", "--outputs", "ply", "--topics-bag")
-    folders = {read_record(folder).stamp_ns: folder for folder in out.glob("0*")}
+    folders = {read_record(folder).stamp_ns: folder for folder in sorted(out.glob("0*"))}
     assert len(folders) == FRAMES
 
     car = ("--ros-args", "-r", "__ns:=/car", "-r", "~/views/left/image:=/car/moved/image_raw", "--")
@@ -37,13 +43,13 @@ def test_the_node_publishes_what_run_writes(kind, dds, request, tmp_path):
         clouds, left = probe.listen("gaussians", PointCloud2), probe.listen("/car/moved/image_raw", Image)
         clock = probe.listen("/clock", Clock)
         with Process(installed("focusgs_player"), *car, source=bag, loop=True, rate=0.2) as player:
-            both = lambda: set(map(stamp_ns, clouds)) & set(map(stamp_ns, left))  # noqa: E731
-            probe.until(lambda: both() == folders.keys(), deadline_s=200)
+            probe.until(lambda: whole_pass(clouds, folders) and whole_pass(left, folders), deadline_s=200)
             assert player.interrupt() == 0
         assert node.interrupt() == 0
         assert "Traceback" not in node.log + player.log and "camera moved" not in node.log
         assert {message.clock.sec for message in clock} >= {stamp // 10**9 for stamp in folders}
 
+    clouds, left = whole_pass(clouds, folders), whole_pass(left, folders)
     for cloud in clouds:
         written = load_gaussians(folders[stamp_ns(cloud)] / "gaussians.ply")
         np.testing.assert_array_equal(columns(cloud, *"xyz"), written.means)

@@ -13,7 +13,7 @@ from rcl_interfaces.srv import DescribeParameters, GetParameters
 from rclpy.qos import QoSProfile, qos_profile_sensor_data
 from ros.cameras import NAMES, RED, Vehicle, header, transform
 from ros.harness import LATCHED, Probe, Process, pixels, stamp_ns
-from sensor_msgs.msg import CameraInfo, Image, PointCloud2
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
 from tf2_msgs.msg import TFMessage
 
 from focusgs_core.outputs.messages.packed import unpack
@@ -22,6 +22,7 @@ from focusgs_ros.render_service import MAX_WAITING_REQUESTS
 SLOW, FAILING = (20, 200, 20), (20, 20, 200)
 OK, WARN, ERROR = range(3)
 DEFAULTS = {"views": ["chase", "left", "right"], "cloud_frame": "vehicle", "image_qos": "auto", "calibration": ""}
+DEFAULTS |= {"temporal.enabled": True, "lidar_topic": ""}
 
 
 @pytest.fixture(scope="module")
@@ -104,10 +105,10 @@ def test_every_output(probe):
 
     gaussians, count = points(cloud), 3 * 56 * 96
     assert (cloud.header.frame_id, info.base_gaussians) == ("base_link", count)
-    assert len(gaussians) == count + info.completion_gaussians + info.fill_gaussians
+    assert len(gaussians) == count + info.completion_gaussians + info.fill_gaussians + info.memory_gaussians
     assert np.abs(colors(cloud)[:count] - RED).max() < 5
     assert np.array_equal(unpack(packed)["means"][:, 1], gaussians["y"])
-    assert 0 < preview.width <= count + info.completion_gaussians
+    assert 0 < preview.width <= len(gaussians) - info.fill_gaussians
     assert (mask.encoding, mask.header.frame_id, depth.encoding, depth.header) == (
         "mono8",
         "rear",
@@ -162,6 +163,28 @@ def test_cameras_start_late_die_and_return(probe):
     drive(probe, vehicle, lambda: probe.diagnostics("camera left")["level"] == OK)
     # With no image at all, only a timer can tell.
     probe.until(lambda: probe.diagnostics("camera front")["state"] == "silent")
+
+
+def test_a_lidar_anchors_depth_and_may_stop(probe):
+    assert probe.set({"lidar_topic": "/points"}).successful
+    scans = probe.create_publisher(PointCloud2, "/points", qos_profile_sensor_data)
+    depths, soiling = probe.listen("depth/front/image", Image), probe.listen("soiling/rear", Image)
+    vehicle = start(probe)
+    wall = np.stack(np.meshgrid(5, np.linspace(-3, 3, 90), np.linspace(0, 3, 20)), -1).astype("<f4")
+    fields = [PointField(name=name, offset=4 * n, datatype=PointField.FLOAT32, count=1) for n, name in enumerate("xyz")]
+
+    def sweep_and_scan():
+        scan = PointCloud2(header=header(vehicle.sweep(), "base_link"), height=1, width=1800, fields=fields)
+        scan.point_step, scan.row_step = 12, wall.nbytes
+        scan.data.frombytes(wall.tobytes())
+        scans.publish(scan)
+        probe.spin(0.06)
+
+    # The front camera fired 16 ms before the scan, at 15 m/s.
+    probe.until(lambda: depths and abs(pixels(depths[-1])[24, 48] - 5.24) < 0.15, sweep_and_scan)
+    drive(probe, vehicle, lambda: "going on from the cameras" in probe.diagnostics("frames")["message"])
+    _, mask = next_frame(probe, vehicle, soiling)
+    assert (mask.encoding, mask.header.frame_id) == ("mono8", "rear") and not pixels(mask).any()
 
 
 def test_a_loop_gives_output_from_its_first_set(probe):
@@ -225,6 +248,7 @@ def test_parameters_are_described_validated_and_live(probe):
 
 
 def test_clouds_in_the_world_frame(probe):
+    assert probe.set({"temporal.enabled": False}).successful  # so that equal pictures give equal clouds
     vehicle, clouds = start(probe), probe.listen("gaussians", PointCloud2)
     _, on_vehicle = next_frame(probe, vehicle, clouds)
     assert probe.set({"cloud_frame": "world"}).successful

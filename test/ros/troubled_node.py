@@ -4,21 +4,21 @@ import time
 
 import torch
 
-from focusgs_core.model import FocusGS
+from focusgs_core.model.temporal import SceneTracker
 from focusgs_ros.node import main
 
-reconstruct = FocusGS.reconstruct
+reconstruct = SceneTracker.reconstruct
 
 
-def troubled(model, frame):
+def troubled(tracker, frame):
     _, green, blue = frame.views[0].image[0, 0] > 128
     if blue:
         raise torch.cuda.OutOfMemoryError("out of memory")
     if green:
         time.sleep(0.5)
-    return reconstruct(model, frame)
+    return reconstruct(tracker, frame)
 
 
 if __name__ == "__main__":
-    FocusGS.reconstruct = troubled
+    SceneTracker.reconstruct = troubled
     raise SystemExit(main())
