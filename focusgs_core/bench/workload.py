@@ -107,9 +107,8 @@ class Workload:
     def against_peak(self, figure: Figure, flop: int, precision: str | None = None) -> Figure:
         """By default against the fastest precision."""
         precision = precision or max(self.peak_gflops, key=self.peak_gflops.__getitem__)
-        return figure.with_ratio(
-            f"% of the {precision} peak", 100 * flop / figure.value / 1e6 / self.peak_gflops[precision]
-        )
+        gflops = flop / figure.value / 1e6
+        return figure.with_ratio(f"% of the {precision} peak", 100 * gflops / self.peak_gflops[precision])
 
     def unload_model(self) -> None:
         """So that a row's peak GPU memory is its own."""

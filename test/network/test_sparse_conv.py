@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -74,3 +78,15 @@ def test_points_that_share_a_voxel_get_its_first_points_result():
     alone, together = find_neighbours(voxels), find_neighbours(torch.cat([voxels, voxels[repeats]]))
     expected = torch.where(alone == len(voxels), len(together), alone)
     assert torch.equal(together, torch.cat([expected, expected[repeats]]))
+
+
+def test_warming_up_compiles_the_kernels_that_a_frame_needs():
+    script = """
+from focusgs_core.model.cpu.sparse_conv import _convolve, _walk
+from network.rigs import stirred_model, textured_frame
+model = stirred_model()
+for step in (model.warm_up, lambda: model.reconstruct(textured_frame())):
+    step()
+    print(len(_walk.signatures), len(_convolve.signatures))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[1]).split() == [b"1"] * 4
