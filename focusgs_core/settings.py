@@ -1,12 +1,14 @@
 """Typed settings, declared once and filled from flags, YAML, JSON or ROS parameters."""
 
+import math
+import os
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, field_validator, model_validator
 
 from focusgs_core.errors import InputError
 
@@ -31,6 +33,21 @@ class Settings(BaseModel):
                     raise ValueError(f"unknown key {key!r}" + "".join(f"; did you mean {name!r}?" for name in nearest))
         return values
 
+    @field_validator("*")
+    @classmethod
+    def _expand_home(cls, value: Any) -> Any:
+        """No shell expands the ~ of a config file, or of --out=~/x."""
+        return Path(os.path.expanduser(value)) if isinstance(value, Path) else value  # noqa: PTH111
+
+
+def _in_radians(angles: tuple[float, ...]) -> tuple[float, ...]:
+    if max(map(abs, angles)) > math.tau + 0.02:
+        raise ValueError(f"{list(angles)} is over a full turn; angles are in radians, not degrees")
+    return angles
+
+
+Rpy = Annotated[tuple[float, float, float], AfterValidator(_in_radians)]
+
 
 def parse_settings(kind: type[S], values: Any, origin: str) -> S:
     """Validate plain data; `origin` tells the user where it came from."""
@@ -40,12 +57,23 @@ def parse_settings(kind: type[S], values: Any, origin: str) -> S:
         raise InputError(f"{origin}: {'; '.join(_describe(error))}") from error
 
 
+class _Loader(yaml.SafeLoader):
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        """Of two equal keys, as a copied camera leaves them, PyYAML would silently keep the last."""
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            if key.value in seen:
+                raise yaml.YAMLError(f"line {key.start_mark.line + 1} repeats the key {key.value!r}")
+            seen.add(key.value)
+        return node
+
+
 def read_yaml(path: Path) -> Any:
     try:
-        return yaml.safe_load(path.read_bytes()) or {}
+        return yaml.load(path.read_bytes(), _Loader) or {}
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid YAML: {error}") from error
 
 

@@ -1,7 +1,6 @@
 """A Settings class as declared, described and validated ROS parameters."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from difflib import get_close_matches
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
@@ -10,13 +9,10 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from focusgs_core.errors import InputError
-from focusgs_core.ingest.settings import nested
+from focusgs_core.ingest.settings import EMPTY_ROS_LIST, nested, resembles
 from focusgs_core.settings import parse_settings
 
 S = TypeVar("S", bound=BaseModel)
-
-# ROS cannot tell the type of an empty list, so by custom a list of one empty string stands for it.
-_EMPTY_LIST = [""]
 
 
 def flatten(settings: BaseModel, prefix: str = "") -> Iterator[tuple[str, Any, str]]:
@@ -29,7 +25,7 @@ def flatten(settings: BaseModel, prefix: str = "") -> Iterator[tuple[str, Any, s
             for key, section in value.items():
                 yield from flatten(section, f"{prefix}{name}.{key}.")
         else:
-            plain = (list(value) or _EMPTY_LIST) if isinstance(value, tuple) else value
+            plain = (list(value) or EMPTY_ROS_LIST) if isinstance(value, tuple) else value
             yield prefix + name, plain, field.description or ""
 
 
@@ -57,8 +53,7 @@ class Parameters(Generic[S]):
         self._show()
 
     def _is_ours(self, name: str) -> bool:
-        """A misspelt name counts, so that it is refused. Wildcard files also hold other nodes' parameters."""
-        if get_close_matches(_section(name), list(self._kind.model_fields), cutoff=0.7):
+        if resembles(_section(name), self._kind.model_fields):
             return True
         if not self._node.has_parameter(name):
             self._node.get_logger().warning(f"ignoring the unknown parameter {name}")
@@ -66,7 +61,8 @@ class Parameters(Generic[S]):
 
     def _parse(self, given: Mapping[str, Any]) -> S:
         values: dict[str, Any] = {
-            name: [] if value in (None, _EMPTY_LIST) else value for name, value in {**self._defaults, **given}.items()
+            name: [] if value in (None, EMPTY_ROS_LIST) else value
+            for name, value in {**self._defaults, **given}.items()
         }
         return parse_settings(self._kind, nested(values), "parameters")
 

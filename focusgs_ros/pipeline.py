@@ -4,19 +4,18 @@ import logging
 import time
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 
 from focusgs_core.cli.flags import parse_assignments
 from focusgs_core.errors import InputError
-from focusgs_core.geometry import CameraView, RigFrame
+from focusgs_core.geometry import RigFrame
 from focusgs_core.geometry.poses import Pose
 from focusgs_core.model import load_model
 from focusgs_core.model.temporal import SceneTracker
 from focusgs_core.outputs.frame_reader import IO_THREADS
 from focusgs_core.outputs.messages.frame import FrameMessages, Tally
-from focusgs_core.outputs.overlap import map_ahead
 from focusgs_core.render import warm_up
 from focusgs_ros.faults import Faults
 from focusgs_ros.publishers import Publishers
@@ -102,15 +101,9 @@ class Pipeline:
 
     def _decoded(self, frame: RigFrame) -> RigFrame:
         """A picture that cannot be decoded costs only its camera."""
-
-        def decode(view: CameraView) -> CameraView | None:
-            try:
-                return view.decoded(self.model.config.height, self.model.config.width)
-            except InputError as error:
-                self._faults.report(f"camera {view.name}", f"a frame goes without camera {view.name}", error)
-                return None
-
-        views = tuple(filter(None, map_ahead(decode, frame.views, max(IO_THREADS, 2))))
-        if not views:
+        decoded, errors = frame.salvaged(self.model.config.height, self.model.config.width, max(IO_THREADS, 2))
+        for name, error in errors.items():
+            self._faults.report(f"camera {name}", f"a frame goes without camera {name}", error)
+        if decoded is None:
             raise InputError("none of its pictures could be decoded")
-        return replace(frame, views=views)
+        return decoded

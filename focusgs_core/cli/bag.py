@@ -1,6 +1,7 @@
 """focusgs bag: write any source as a ROS 2 bag."""
 
 import logging
+from collections.abc import Sequence
 from itertools import islice
 from operator import length_hint
 from pathlib import Path
@@ -9,6 +10,8 @@ import tyro
 from pydantic import PositiveInt
 
 from focusgs_core.errors import InputError
+from focusgs_core.geometry import RigFrame
+from focusgs_core.ingest.pictures import EncodedPicture
 from focusgs_core.ingest.settings import IngestSettings
 from focusgs_core.outputs.bag_writer import Storage, write_bag
 from focusgs_core.outputs.recording import frame_messages
@@ -31,19 +34,29 @@ class Arguments(Settings):
     max_frames: PositiveInt | None = None
     """Stop after this many frames."""
     config: Path | None = None
-    """A YAML file of ingest settings, or the node's parameter file, for a source that is a bag."""
+    """A YAML file of ingest settings, or the node's parameter file."""
     overwrite: bool = False
     """Replace a bag that is already there."""
 
 
 def run(arguments: Arguments) -> None:
-    if Path(arguments.source).exists() and Path(arguments.source).resolve().is_relative_to(arguments.out.resolve()):
+    path = Path(arguments.source).expanduser()
+    if path.exists() and path.resolve().is_relative_to(arguments.out.resolve()):
         raise InputError(f"{arguments.out} holds the source itself; choose another name")
     source = open_source(arguments.source, IngestSettings.from_file(arguments.config) if arguments.config else None)
     total, count = min(length_hint(source), arguments.max_frames or length_hint(source)), 0
     with write_bag(arguments.out, overwrite=arguments.overwrite, storage=arguments.storage) as write:
-        for messages in with_progress(frame_messages(islice(source, arguments.max_frames)), "Writing", total):
+        # As in `focusgs run`, a corrupt picture is an error in a data set. A recording's is passed on as it is.
+        frames = map(_checked, source) if isinstance(source, Sequence) else source
+        for messages in with_progress(frame_messages(islice(frames, arguments.max_frames)), "Writing", total):
             count += 1
             for message in messages:
                 write(message)
     log.info("Wrote %d frames to %s", count, arguments.out)
+
+
+def _checked(frame: RigFrame) -> RigFrame:
+    for view in frame.views:
+        if isinstance(view.picture, EncodedPicture):
+            view.picture.read(1, 1)
+    return frame

@@ -33,7 +33,7 @@ class Arguments(Settings):
     out: Path | None = None
     """A folder for rig.png, overlaps.jpg, calibration.yaml and proposed masks of the vehicle's body."""
     config: Path | None = None
-    """A YAML file of ingest settings, or the node's parameter file, for a source that is a bag."""
+    """A YAML file of ingest settings, or the node's parameter file."""
     max_frames: PositiveInt = 2000
     """Look at no more frames than this."""
     overwrite: bool = False
@@ -52,7 +52,7 @@ def run(arguments: Arguments) -> None:
     is_bag = source_kind(arguments.source) is SourceKind.BAG
     # A bag's warnings are printed once, at the end.
     bag = BagSource(Path(arguments.source).expanduser(), settings, warn=lambda _: None) if is_bag else None
-    source = bag or open_source(arguments.source)
+    source = bag or open_source(arguments.source, settings)
     total = min(length_hint(source), arguments.max_frames)
     bodies = BodyMasks()
     found = survey(with_progress(bodies.watch(islice(source, arguments.max_frames)), "Reading", total))

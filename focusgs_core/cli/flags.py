@@ -26,7 +26,7 @@ class ModelFlags(Settings):
 def parse_flags(kind: type[S], words: list[str], prog: str) -> S:
     """For a command with a `config` field, that file gives the defaults of all flags that have one."""
     finder = argparse.ArgumentParser(prog, add_help=False, allow_abbrev=False)
-    finder.add_argument("--config", type=Path)
+    finder.add_argument("--config", type=lambda name: Path(name).expanduser())
     path = finder.parse_known_args(words)[0].config
     if path is None or "config" not in kind.model_fields or kind.__module__.endswith(_READ_THEIR_OWN_CONFIG):
         return tyro.cli(kind, args=words, prog=prog)

@@ -43,7 +43,7 @@ def run(arguments: Arguments) -> None:
     _check_host(arguments.host)
     # As for Ctrl-C, so that the temporary frames are deleted.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if paths := find_scenes(Path(arguments.source)):
+    if paths := find_scenes(Path(arguments.source).expanduser()):
         return _serve(paths, arguments)
     from focusgs_core.cli import run as run_command
 

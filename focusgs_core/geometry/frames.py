@@ -87,7 +87,23 @@ class RigFrame:
 
     def decoded(self, height: int, width: int) -> "RigFrame":
         """Do the decoding now, for example on a reader thread. At the model's size, its result does not change."""
-        threads = min(torch.get_num_threads(), sum(not view.is_decoded(height, width) for view in self.views))
+        frame, errors = self.salvaged(height, width, torch.get_num_threads())
+        if frame is None or errors:
+            raise next(iter(errors.values()))
+        return frame
+
+    def salvaged(self, height: int, width: int, threads: int = 1) -> tuple["RigFrame | None", dict[str, InputError]]:
+        """The cameras whose pictures can be decoded, if there are any, and the others' errors by name."""
+
+        def decode(view: CameraView) -> CameraView | InputError:
+            try:
+                return view.decoded(height, width)
+            except InputError as error:
+                return error
+
+        threads = min(threads, sum(not view.is_decoded(height, width) for view in self.views))
         with ThreadPoolExecutor(max(threads, 1)) as pool:
-            each = pool.map if threads > 1 else map
-            return replace(self, views=tuple(each(lambda view: view.decoded(height, width), self.views)))
+            results = list((pool.map if threads > 1 else map)(decode, self.views))
+        views = tuple(result for result in results if isinstance(result, CameraView))
+        errors = {name: one for name, one in zip(self.names, results, strict=True) if isinstance(one, InputError)}
+        return replace(self, views=views) if views else None, errors

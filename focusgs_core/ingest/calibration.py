@@ -57,7 +57,7 @@ class Intrinsics:
         use_projection = rectified and min(self.p[0], self.p[5]) > 0
         K = np.reshape(self.p, (3, 4))[:, :3].copy() if use_projection else np.reshape(self.k, (3, 3))
         full = self.size if min(self.size) > 0 else size
-        _check_matrix(K, full)
+        check_matrix(K, full)
         top, left, height, width = self.roi
         # Some drivers fill in the ROI and still send the whole sensor.
         if min(height, width) <= 0 or (size == full and max(self.binning) <= 1):
@@ -83,7 +83,7 @@ class Intrinsics:
         return Lens(tuple(K.flat), (*terms, *[0.0] * (count - len(terms))), model, size)
 
 
-def _check_matrix(K: np.ndarray, size: tuple[int, int]) -> None:
+def check_matrix(K: np.ndarray, size: tuple[int, int]) -> None:
     if not np.isfinite(K).all() or min(K[0, 0], K[1, 1]) <= 0:
         raise InputError("it is not calibrated: K has no focal length; calibrate it, or set `calibration` to a file")
     if K[2, :2].any():
@@ -99,7 +99,7 @@ def _check_matrix(K: np.ndarray, size: tuple[int, int]) -> None:
         )
 
 
-def mount_fault(name: str, mount: Pose) -> str:
+def mount_fault(name: str, mount: Pose, axes_remedy: str = "") -> str:
     """Why a camera on a road vehicle cannot have this camera_to_vehicle, or an empty string."""
     if np.linalg.norm(mount[:3, 3]) > _FARTHEST_MOUNT_M:
         return f"it is {np.linalg.norm(mount[:3, 3]):.0f} m from the vehicle's origin; mounts must be in metres"
@@ -111,10 +111,8 @@ def mount_fault(name: str, mount: Pose) -> str:
             "give the camera's pose in the vehicle frame, not the vehicle's in the camera frame"
         )
     if mount[2, 2] > np.cos(np.radians(35)):
-        return (
-            "it looks at the sky, so its frame seems to have body axes (x forward); "
-            f"set camera.{name}.axes to body, or camera.{name}.frame to its optical frame"
-        )
+        remedy = axes_remedy or f"set camera.{name}.axes to body, or camera.{name}.frame to its optical frame"
+        return f"it looks at the sky, so its frame seems to have body axes (x forward); {remedy}"
     return ""
 
 

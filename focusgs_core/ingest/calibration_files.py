@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from focusgs_core.geometry import MAX_CAMERAS
 from focusgs_core.geometry.poses import Pose, camera_pose, is_rigid
 from focusgs_core.ingest.calibration import Intrinsics
-from focusgs_core.settings import Settings, parse_settings, read_yaml
+from focusgs_core.settings import Rpy, Settings, parse_settings, read_yaml
 
 
 def _flat(value: Any) -> Any:
@@ -48,7 +48,7 @@ class CameraFile(Settings):
     """4x4, from optical axes."""
     xyz: tuple[float, float, float] | None = None
     """With rpy, the same in the form of a URDF joint."""
-    rpy: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    rpy: Rpy = (0.0, 0.0, 0.0)
     """Radians; all zero looks straight ahead."""
 
     @model_validator(mode="after")
@@ -63,6 +63,8 @@ class CameraFile(Settings):
 
 
 class RigFile(Settings):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
     cameras: dict[str, CameraFile] = Field(min_length=1, max_length=MAX_CAMERAS)
 
 

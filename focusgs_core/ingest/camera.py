@@ -127,9 +127,13 @@ class Camera:
         """K, the lens, and the mask with and without the lens's distortion."""
         K, lens = intrinsics.for_image(size, self.rectified)
         shared = self.file_mask or sent_mask
-        mask = None if shared is None else shared.pixels
-        if self.settings.ignore_bottom:
-            mask = np.ones(size, bool) if mask is None else resize_mask(mask, *size)
-            mask[round(size[0] * (1 - self.settings.ignore_bottom)) :] = False
+        mask = without_bottom(None if shared is None else shared.pixels, size, self.settings.ignore_bottom)
         valid = mask if lens is None else lens.valid(mask)
         return K, lens, mask, None if valid is None or valid.all() else valid
+
+
+def without_bottom(mask: Mask | None, size: tuple[int, int], share: float) -> Mask | None:
+    if share:
+        mask = np.ones(size, bool) if mask is None else resize_mask(mask, *size)
+        mask[round(size[0] * (1 - share)) :] = False
+    return mask

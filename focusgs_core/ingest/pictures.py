@@ -1,5 +1,6 @@
 """JPEG, PNG and TIFF pictures, decoded on demand."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from io import BytesIO
@@ -17,7 +18,10 @@ from focusgs_core.geometry.pictures import Rgb, resize_image
 
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "PPM")
 _JPEG_END = b"\xff\xd9"
-_REDUCED = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
+_REDUCTIONS = (8, 4, 2)
+# What libjpeg says of pictures that are whole: many USB cameras pad their frames, or fill in a header loosely.
+_HARMLESS = re.compile(r"\b\d\d? extraneous bytes|Invalid SOS parameters|JFIF|Adobe|subsampling")
+_ZERO_PADDED_END = bytes(64) + _JPEG_END
 
 
 class _Header(NamedTuple):
@@ -56,11 +60,29 @@ class EncodedPicture:
         return self._header.format
 
     def read(self, height: int, width: int) -> Rgb:
-        bgr = self.decode(_REDUCED.get(self._reduction(height, width), cv2.IMREAD_COLOR))
-        return cv2.cvtColor(resize_image(bgr, height, width), cv2.COLOR_BGR2RGB)
+        if self.format == "jpeg" and (rgb := self._strict_jpeg(self._reduction(height, width))) is not None:
+            return resize_image(rgb, height, width)
+        return cv2.cvtColor(resize_image(self._by_opencv(cv2.IMREAD_COLOR), height, width), cv2.COLOR_BGR2RGB)
 
     def decode(self, flags: int) -> np.ndarray:
         """The pixels as cv2.imdecode gives them with these flags."""
+        if self.format == "jpeg":
+            self._strict_jpeg(max(_REDUCTIONS))
+        return self._by_opencv(flags)
+
+    def _strict_jpeg(self, reduction: int) -> Rgb | None:
+        """OpenCV would turn lost bytes into a shifted or grey picture, with no error. None if it is merely unusual."""
+        import simplejpeg
+
+        data, (rows, columns) = self.verify(), self.size
+        try:
+            return simplejpeg.decode_jpeg(data, min_height=rows // reduction, min_width=columns // reduction)
+        except ValueError as error:
+            if _HARMLESS.search(str(error)) or ("extraneous" in str(error) and _ZERO_PADDED_END in data):
+                return None
+            raise InputError(f"{self.label}: the JPEG is corrupt ({error})") from error
+
+    def _by_opencv(self, flags: int) -> np.ndarray:
         pixels = cv2.imdecode(np.frombuffer(self.verify(), np.uint8), flags | cv2.IMREAD_IGNORE_ORIENTATION)
         if pixels is None:
             raise InputError(f"{self.label}: the {self.format.upper()} is corrupt or cut off")
@@ -77,7 +99,7 @@ class EncodedPicture:
     def _reduction(self, height: int, width: int) -> int:
         """JPEG can skip detail while decoding. A small second resize would blur, and a part block would shift."""
         rows, columns = self.size
-        for factor in _REDUCED if self.format == "jpeg" else ():
+        for factor in _REDUCTIONS:
             exact = (rows, columns) == (factor * height, factor * width)
             ample = rows >= 2 * factor * height and columns >= 2 * factor * width
             if (exact or ample) and rows % factor == 0 and columns % factor == 0:

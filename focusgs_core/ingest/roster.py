@@ -57,4 +57,9 @@ class Roster:
             return f"no topic was found for {', '.join(absent)}; set camera.{absent[0]}.image_topic"
         if self._left_out:
             return f"{len(self._left_out)} cameras are over the limit of {MAX_CAMERAS}; choose some with `cameras`"
-        return "" if self.cameras else "no camera was found: no Image or CompressedImage topic looks like one"
+        if not self.cameras:
+            return "no camera was found: no Image or CompressedImage topic looks like one"
+        unmatched = sorted(self._files.calibrations.keys() - {name.lower() for name in self.cameras})
+        if unmatched and not self._settings.cameras:
+            return f"the calibration of {', '.join(unmatched)} is not used: the cameras are {', '.join(self.cameras)}"
+        return ""

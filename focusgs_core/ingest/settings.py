@@ -1,5 +1,8 @@
 """Which messages make up the rig. Every setting is optional; an empty string means "find it"."""
 
+from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
+from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,6 +14,8 @@ from focusgs_core.settings import Settings, merged, parse_settings, read_yaml
 
 CameraName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]  # it becomes part of our topic names
 Axes = Literal["optical", "body"]
+# ROS cannot tell the type of an empty list, so by custom a list of one empty string stands for it.
+EMPTY_ROS_LIST = [""]
 
 
 class CameraSettings(Settings):
@@ -67,23 +72,39 @@ class IngestSettings(Settings):
 
     @classmethod
     def from_file(cls, path: Path) -> "IngestSettings":
-        """Read these settings from a YAML file of their own, or from the node's parameter file."""
+        """From a YAML file of these settings, a config of `focusgs run`, or the node's parameter file."""
         values = read_yaml(path)
         if not isinstance(values, dict):
             raise InputError(f"{path} must hold settings by name, such as `base_frame: base_link`")
-        if (parameters := _ros_parameters(values)) is not None:
-            values = {key: value for key, value in nested(parameters).items() if key in cls.model_fields}
-        return parse_settings(cls, nested(values), str(path))
+        if nodes := dict(_parameters_by_node(values)):
+            values = {
+                key: [] if value == EMPTY_ROS_LIST else value
+                for key, value in _of_our_node(nodes, path).items()
+                if resembles(key, cls.model_fields) and key != "cloud_frame"  # which is no misspelt world_frame
+            }
+        return parse_settings(cls, nested(values).get("ingest", nested(values)), str(path))
 
 
-def _ros_parameters(values: dict) -> dict | None:
-    if isinstance(values.get("ros__parameters"), dict):
-        return nested(values["ros__parameters"])
-    result = None
-    for section in values.values():
-        if isinstance(section, dict) and (found := _ros_parameters(section)) is not None:
-            result = merged(result or {}, found)
-    return result
+def resembles(parameter: str, names: Iterable[str]) -> bool:
+    """A misspelt name counts, so that it is refused. Wildcard files also hold other nodes' parameters."""
+    return bool(get_close_matches(parameter, list(names), cutoff=0.7))
+
+
+def _parameters_by_node(values: dict, name: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
+    for key, section in values.items():
+        if isinstance(section, dict) and key == "ros__parameters":
+            yield name, nested(section)
+        elif isinstance(section, dict):
+            yield from _parameters_by_node(section, f"{name}/{str(key).strip('/')}")
+
+
+def _of_our_node(nodes: dict[str, dict[str, Any]], path: Path) -> dict[str, Any]:
+    """Other nodes have a base_frame or a world_frame too. A lone node is taken to be ours under another name."""
+    named = [name for name in nodes if not name.endswith("*")]
+    ours = [name for name in named if name.endswith("/focusgs")] or named
+    if len([name for name in ours if "*" not in name]) > 1:
+        raise InputError(f"{path} has parameters for {' and '.join(ours)}; give a file with one focusgs node's")
+    return reduce(merged, (values for name, values in nodes.items() if name in ours or name not in named), {})
 
 
 def nested(values: dict) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Writing a ROS 2 bag that Humble and later play."""
 
+import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,12 +10,12 @@ from focusgs_core.errors import InputError
 from focusgs_core.files import atomic
 from focusgs_core.ingest.messages import typestore
 from focusgs_core.outputs.bag_messages import TimedMessage
+from focusgs_core.sources.bag.files import bag_files
 
 if TYPE_CHECKING:
     from rosbags.typesys.store import Typestore
 
 Storage = Literal["sqlite3", "mcap"]
-_BAG_PARTS = (".yaml", ".db3", ".mcap")
 
 
 @contextmanager
@@ -47,8 +48,11 @@ def write_bag(
     with atomic(path) as partial:
         # The writer names its file after its folder. Humble refuses version 9.
         inner = partial / path.name
-        with Writer(inner, version=8, storage_plugin=StoragePlugin[storage.upper()]) as writer:
-            yield write
+        try:
+            with Writer(inner, version=8, storage_plugin=StoragePlugin[storage.upper()]) as writer:
+                yield write
+        except sqlite3.OperationalError as error:  # a full disk, which sqlite does not report as an OSError
+            raise InputError(f"cannot write {path}: {error}") from error
         for file in list(inner.iterdir()):
             file.rename(partial / file.name)
         inner.rmdir()
@@ -57,7 +61,7 @@ def write_bag(
 def _check_free(path: Path, overwrite: bool) -> None:
     if not path.exists() or (path.is_dir() and not any(path.iterdir())):
         return
-    if not (path / "metadata.yaml").is_file() or any(file.suffix not in _BAG_PARTS for file in path.iterdir()):
+    if not (path / "metadata.yaml").is_file() or set(path.iterdir()) - {path / "metadata.yaml", *bag_files(path)}:
         raise InputError(f"{path} exists and is not just a bag, so it is never replaced; choose another name")
     if not overwrite:
         raise InputError(f"{path} already holds a bag; choose another name, or pass --overwrite")

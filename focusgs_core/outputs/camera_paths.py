@@ -11,7 +11,7 @@ from pydantic import field_validator
 from focusgs_core.errors import InputError
 from focusgs_core.geometry.poses import Pose, camera_pose, is_rigid
 from focusgs_core.outputs.views import DEFAULT_VIEWS
-from focusgs_core.settings import Settings, parse_settings, read_yaml
+from focusgs_core.settings import Rpy, Settings, parse_settings, read_yaml
 from focusgs_core.sources.sequence import read_json
 
 
@@ -48,7 +48,7 @@ class _MatrixPose(Settings):
 
 class _AnglePose(Settings):
     xyz: tuple[float, float, float]
-    rpy: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    rpy: Rpy = (0.0, 0.0, 0.0)
 
 
 def read_poses(path: Path) -> list[Pose]:

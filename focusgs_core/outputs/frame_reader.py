@@ -83,14 +83,9 @@ class FrameReader:
 
     def _decode(self, numbered: tuple[int, RigFrame]) -> DecodedFrame:
         index, frame = numbered
-        views, dropped = [], []
-        for view in frame.views:
-            try:
-                views.append(view.decoded(*self._size))
-            except InputError as error:
-                if isinstance(self._source, Sequence):
-                    raise
-                _log.warning("frame %d goes without camera %s: %s", index, view.name, error)
-                dropped.append(view.name)
-        decoded = replace(frame, views=tuple(views)) if views else None
-        return DecodedFrame(index, decoded, dropped, input_checksum(decoded))
+        decoded, errors = frame.salvaged(*self._size)
+        for name, error in errors.items():
+            if isinstance(self._source, Sequence):
+                raise error
+            _log.warning("frame %d goes without camera %s: %s", index, name, error)
+        return DecodedFrame(index, decoded, list(errors), input_checksum(decoded))

@@ -1,5 +1,6 @@
 """Any source as timed ROS messages, to play or to write to a bag. Reading them back gives the source's frames."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, pairwise
@@ -8,9 +9,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from focusgs_core.errors import InputError
 from focusgs_core.geometry import CameraView, Picture, RigFrame
 from focusgs_core.geometry.poses import Pose, invert_pose
-from focusgs_core.ingest.camera import RigNote
+from focusgs_core.ingest.camera import MountedView, RigNote
 from focusgs_core.ingest.lenses import UndistortedPicture
 from focusgs_core.ingest.messages import COMPRESSED_IMAGE, POINT_CLOUD, SECOND, STRING
 from focusgs_core.ingest.mounts import mounts_of
@@ -19,6 +21,8 @@ from focusgs_core.ingest.settings import IngestSettings
 from focusgs_core.ingest.topics import LIDAR_TOPIC, MASK_LEAF, RIG_TOPIC, topic_token
 from focusgs_core.ingest.transforms import JUMP_BACK_NS
 from focusgs_core.outputs.bag_messages import TimedMessage, build, camera_info, header, timed, transforms
+
+_log = logging.getLogger(__name__)
 
 BASE_FRAME, WORLD_FRAME = "base_link", "map"
 _USUAL_GAP_NS = SECOND // 2  # between frames that have no stamps, or whose stamps are far apart
@@ -124,7 +128,13 @@ class _Recorder:
         if isinstance(picture, EncodedPicture) and picture.format in ("jpeg", "png"):
             image = _compressed(view, frame_id, picture.format, np.frombuffer(picture.verify(), np.uint8))
         else:
-            bgr = cv2.cvtColor(picture.read(*picture.size), cv2.COLOR_RGB2BGR)
+            try:
+                bgr = cv2.cvtColor(picture.read(*picture.size), cv2.COLOR_RGB2BGR)
+            except InputError as error:
+                if not isinstance(view, MountedView):
+                    raise
+                _log.warning("an image of the recording is left out: %s", error)
+                return
             image = _compressed(view, frame_id, "png", cv2.imencode(".png", bgr)[1])
         yield timed(stamp_ns, f"/{view.name}/image_raw/compressed", image)
 

@@ -31,7 +31,7 @@ _SUFFIXES = {"image": "jpg", "depth": "depth.png", "seen": "seen.png"}
 def read_rig(rig: str) -> dict[str, Cameras]:
     """From a YAML file of views by name, or from the first frame of any source."""
     if Path(rig).suffix.lower() in (".yaml", ".yml"):
-        entries = read_yaml(Path(rig))
+        entries = read_yaml(Path(rig).expanduser())
         if not isinstance(entries, dict) or not 1 <= len(entries) <= MAX_CAMERAS:
             raise InputError(f"{rig} must hold 1 to {MAX_CAMERAS} cameras by name, such as `front: {{xyz: [2, 0, 3]}}`")
         return {

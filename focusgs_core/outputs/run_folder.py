@@ -110,6 +110,9 @@ class RunFolder:
                 )
             if not (changed or overwrite):
                 return
+            source = Path(made_from.get("source", ""))
+            if any(source.is_relative_to(self.path.resolve() / Path(name).parts[0]) for name in old.files):
+                raise InputError(f"{source} is among the results that this run would replace; choose another --out")
             # If nothing changed, another rank may have started already, so each clears only its own frames.
             self._clear([index for index in indices if changed or rank.owns(index)], old.files)
         self._write_manifest(Manifest(focusgs_version=__version__, made_from=made_from, files=[SUMMARY_NAME]))

@@ -62,9 +62,9 @@ class Video:
         """Read the path now, so that a mistake in it shows before a long run."""
         if path in NAMED_PATHS:
             return cls(settings, f"video-{path}.mp4", None)
-        if not Path(path).is_file():
+        if not (file := Path(path).expanduser()).is_file():
             raise InputError(f"the video path {path!r} is no file, nor one of {', '.join(NAMED_PATHS)}")
-        return cls(settings, f"video-{Path(path).stem}.mp4", read_poses(Path(path)))
+        return cls(settings, f"video-{file.stem}.mp4", read_poses(file))
 
     def write(self, folder: RunFolder, records: dict[int, FrameRecord], device: torch.device) -> Path:
         settings, indices, drive = self.settings, list(records), Drive(list(records.values()))

@@ -12,7 +12,7 @@ from focusgs_core.geometry import Cameras, Gaussians
 from focusgs_core.geometry.cameras import intrinsics_from_fov
 from focusgs_core.geometry.poses import Pose, camera_pose
 from focusgs_core.render import Rendering, render
-from focusgs_core.settings import Settings
+from focusgs_core.settings import Rpy, Settings
 
 MAX_VIEW_SIDE = 8192
 
@@ -22,7 +22,7 @@ class ViewSettings(Settings):
 
     xyz: tuple[float, float, float] = (1.5, 0.0, 1.6)
     """Position in metres: forward, left, up."""
-    rpy: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    rpy: Rpy = (0.0, 0.0, 0.0)
     """Roll, pitch and yaw in radians. Zeros look straight ahead; a positive pitch looks down."""
     fov: float = Field(1.2, gt=0.01, lt=math.pi)
     """Horizontal field of view in radians."""

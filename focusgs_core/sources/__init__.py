@@ -1,6 +1,6 @@
 """Everything that yields rig frames. Each reader is imported only when its kind of source is opened."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,10 +18,25 @@ def open_source(
 ) -> Iterable[RigFrame]:
     """The frames of a bag, a nuScenes root, clip folders, RealEstate10K chunks, `street` or `street:SEED`.
 
-    All but bags are sequences. `settings` steers how a bag's messages become frames. With `with_depth`, the views of
-    clips and nuScenes carry their ground truth (depth files, projected LiDAR), which takes time to read.
+    All but bags are sequences. `settings` picks and masks cameras, and steers how a bag's messages become frames. With
+    `with_depth`, the views of clips and nuScenes carry their ground truth (depth files, projected LiDAR), which takes
+    time to read.
     """
     kind, path = source_kind(source), Path(source).expanduser()
+    if kind is SourceKind.BAG:
+        from focusgs_core.sources.bag import BagSource
+
+        return BagSource(path, settings)
+    frames = _open_sequence(kind, source, with_depth)
+    if settings is None:
+        return frames
+    from focusgs_core.sources.selection import selected
+
+    return selected(frames, settings)
+
+
+def _open_sequence(kind: SourceKind, source: str | Path, with_depth: bool) -> Sequence[RigFrame]:
+    path = Path(source).expanduser()
     if kind is SourceKind.STREET:
         from focusgs_core.sources.street import StreetSource
 
@@ -34,10 +49,6 @@ def open_source(
         from focusgs_core.sources.nuscenes import NuScenesSource
 
         return NuScenesSource(path, with_depth)
-    if kind is SourceKind.REAL_ESTATE:
-        from focusgs_core.sources.real_estate import RealEstateSource
+    from focusgs_core.sources.real_estate import RealEstateSource
 
-        return RealEstateSource(path)
-    from focusgs_core.sources.bag import BagSource
-
-    return BagSource(path, settings)
+    return RealEstateSource(path)

@@ -19,13 +19,12 @@ def cached_folder(kind: str, inputs: Iterable[Path], recipe: object, build: Call
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "focusgs"
     folder = home / f"{kind}-{hashlib.sha256(repr((states, recipe)).encode()).hexdigest()[:16]}"
     if not folder.exists():
-        # Pictures of a private drive stay private.
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        home.mkdir(parents=True, exist_ok=True)
         # Of the ranks that start together, one builds and the others wait.
         with FileLock(f"{folder}.lock"):
             if not folder.exists():
                 logger.info("Preparing %s, once; XDG_CACHE_HOME says where it goes.", folder)
                 with atomic(folder) as partial:
-                    partial.mkdir()
+                    partial.mkdir(mode=0o700)  # pictures of a private drive stay private
                     build(partial)
     return folder

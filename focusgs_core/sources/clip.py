@@ -1,5 +1,6 @@
 """Clip folders: pictures on disk, listed with their calibration in clip.json."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from jaxtyping import Float32
 
 from focusgs_core.errors import InputError
 from focusgs_core.geometry import CameraView, RigFrame
+from focusgs_core.ingest.calibration import check_matrix, mount_fault
 from focusgs_core.ingest.pictures import EncodedPicture, decode_mask
 from focusgs_core.sources.clip_file import FrameEntry, ViewEntry, read_clip_file
 from focusgs_core.sources.kinds import CLIP_FILE, find_clips
@@ -16,6 +18,9 @@ from focusgs_core.sources.sequence import LazySequence, located
 
 DEPTH_STEPS_PER_M = 256
 SKY_DEPTH_CODE = 65535
+_AXES_REMEDY = "camera_to_vehicle must start from optical axes (x right, y down, z forward)"
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class ClipSource(LazySequence[RigFrame]):
     def __init__(self, path: Path, with_depth: bool = False) -> None:
         self.with_depth = with_depth
         self.frames: list[ClipFrame] = []
+        self._doubted: set[str] = set()
         files = [path] if path.is_file() else [folder / CLIP_FILE for folder in find_clips(path)]
         for file in files:
             for number, entry in enumerate(read_clip_file(file)):
@@ -63,9 +69,23 @@ class ClipSource(LazySequence[RigFrame]):
         mask = decode_mask(file("mask")) if view.mask else None
         depth = _decode_depth(file("depth")) if view.depth and self.with_depth else None
         with located(frame.name):
-            return CameraView(
+            result = CameraView(
                 view.camera, file("image"), view.K, view.camera_to_vehicle, frame.entry.stamp_ns, mask=mask, depth=depth
             )
+        self._check_calibration(result, f"{frame.name}: camera {view.camera}")
+        return result
+
+    def _check_calibration(self, view: CameraView, where: str) -> None:
+        # Not refused, since a clip need not come from a vehicle.
+        if view.name not in self._doubted and (fault := mount_fault(view.name, view.camera_to_vehicle, _AXES_REMEDY)):
+            self._doubted.add(view.name)
+            _log.warning("%s: %s", where, fault)
+        try:
+            size = view.picture.size
+        except InputError:
+            return  # raised again for whoever decodes it
+        with located(where):
+            check_matrix(view.K.copy(), size)
 
 
 def _decode_depth(file: EncodedPicture) -> Float32[np.ndarray, "rows columns"]:

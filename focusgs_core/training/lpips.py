@@ -84,7 +84,7 @@ def _read_vgg(vgg: str | Path) -> list[list[_Convolution]]:
     except InputError as error:
         raise InputError(
             f"LPIPS needs VGG16, but {vgg} is no folder with a model.safetensors and could not be fetched from the"
-            f" hub; with no network, name a folder that holds that file of {VGG_HUB_NAME}"
+            f" hub; run `focusgs setup --training` once with a network, or name a folder with that of {VGG_HUB_NAME}"
         ) from error
     stages, layer = [], 0
     try:

@@ -87,6 +87,15 @@ def test_a_distorted_and_masked_camera_is_passed_through(tmp_path):
     d.assert_same_frames(through_a_bag(frames, tmp_path / "bag"), frames, 1e-9)
 
 
+def test_a_damaged_image_that_must_be_recoded_costs_only_itself(tmp_path, caplog):
+    frames = d.play(d.drive(3))[0]
+    first, *others = frames[1].views
+    cut_off = EncodedPicture.from_bytes(cv2.imencode(".bmp", first.image)[1][:-99], "a bitmap")
+    frames[1] = replace(frames[1], views=(replace(first, picture=cut_off), *others))
+    assert [len(frame.views) for frame in through_a_bag(frames, tmp_path / "bag")] == [6, 5, 6]
+    assert "left out: a bitmap" in caplog.text
+
+
 @pytest.mark.parametrize("source", ["nuscenes", "test/ddad", "test/nuscenes-0103"])
 def test_real_sources_come_back(source, real_data, tmp_path):
     assert main(["bag", str(real_data / source), "--out", str(tmp_path / "bag")]) == 0

@@ -52,6 +52,13 @@ def test_setup(focusgs, tiny_model):
     assert focusgs("setup", "--model", "no such model").code == 2
 
 
+def test_setup_fetches_vgg_only_for_training(focusgs, tiny_model, monkeypatch):
+    fetched = []
+    monkeypatch.setattr("focusgs_core.training.lpips.Lpips", lambda: fetched.append("vgg"))
+    for flags, expected in (([], []), (["--training"], ["vgg"])):
+        assert focusgs("setup", "--model", tiny_model, *flags).code == 0 and fetched == expected
+
+
 def test_the_demo_replaces_only_a_demo_in_its_own_folder(focusgs, clip, tiny_model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("focusgs_core.outputs.video.Video.write", lambda *arguments: "skipped")

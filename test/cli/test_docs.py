@@ -29,6 +29,10 @@ def commands(page):
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("focusgs ")]
 
 
+def parse(command, words):
+    return parse_flags(import_module(f"focusgs_core.cli.{command.replace('-', '_')}").Arguments, words, "")
+
+
 @pytest.fixture
 def follow(focusgs, tiny_model, tmp_path, monkeypatch, unused_port):
     pytest.importorskip("viser")
@@ -41,9 +45,7 @@ def follow(focusgs, tiny_model, tmp_path, monkeypatch, unused_port):
 
     def call(command, *words):
         if command in TOO_LONG:
-            return parse_flags(
-                import_module(f"focusgs_core.cli.{command.replace('-', '_')}").Arguments, list(words), ""
-            )
+            return parse(command, list(words))
         outcome = focusgs(command, *words, *(["--port", unused_port] if command == "view" else []))
         assert outcome.code == 0, (command, words, outcome.err)
 
@@ -78,6 +80,19 @@ def test_readme(follow, focusgs, clip):
             words[0] = "your drive"  # the README's stands for the reader's own
             focusgs("bag", clip, "--out", words[0])
         follow(command, *words)
+
+
+@pytest.mark.parametrize("page", sorted(path.name for path in ROOT.glob("docs/*.md")))
+def test_every_pages_flags_exist_and_its_links_lead_somewhere(page):
+    for command, *words in commands(f"docs/{page}"):
+        if "--config" not in words:  # those are run below their files, in the tests above
+            parse(command, words)
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", (ROOT / "docs" / page).read_text("utf-8")):
+        path = ROOT / "docs" / (target or page)
+        assert path.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
 
 
 def test_the_example_clip_is_read(tmp_path):

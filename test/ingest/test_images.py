@@ -127,3 +127,34 @@ def test_an_image_over_the_limit_is_refused_from_its_header(side):
     )
     with pytest.raises(InputError, match="limit"):
         EncodedPicture.from_bytes(data, "front").verify()
+
+
+@pytest.mark.parametrize("filler", [b"", bytes(1400), b"\xff\x3f" * 700], ids=["lost", "zeroed", "overwritten"])
+def test_a_jpeg_that_is_damaged_inside_is_named(filler):
+    data = cv2.imencode(".jpg", scene(180, 320))[1].tobytes()
+    picture = EncodedPicture.from_bytes(data[:5000] + filler + data[6400:], "front")
+    for decode in (lambda: picture.read(45, 80), lambda: picture.decode(cv2.IMREAD_GRAYSCALE)):
+        with pytest.raises(InputError, match="front: the JPEG is corrupt"):
+            decode()
+
+
+def saved(mode, **options):
+    Image.fromarray(scene(40, 64)).convert(mode).save(file := BytesIO(), "jpeg", **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        *(saved("RGB")[:-2] + padding + b"\xff\xd9" for padding in (b"\x01" * 20, bytes(3000))),
+        saved("RGB") + bytes(100),
+        saved("RGB", progressive=True),
+        saved("L"),
+        saved("CMYK"),
+        cv2.imencode(".jpg", scene(40, 64), [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, 0x411111])[1].tobytes(),
+    ],
+    ids=["padded", "zero-padded", "trailer", "progressive", "grey", "cmyk", "411"],
+)
+def test_an_unusual_jpeg_is_not_taken_for_a_damaged_one(data):
+    expected = np.asarray(Image.open(BytesIO(data)).convert("RGB"))
+    np.testing.assert_allclose(EncodedPicture.from_bytes(data, "x").read(40, 64), expected, atol=3)

@@ -13,6 +13,7 @@ from focusgs_core.geometry.poses import Pose
 from focusgs_core.ingest.calibration import is_upright, mount_fault
 from focusgs_core.ingest.messages import SECOND
 from focusgs_core.ingest.mounts import mounts_of
+from focusgs_core.ingest.pictures import EncodedPicture
 from focusgs_core.ingest.stagger import rate_hz
 
 _DECODED_FRAMES = 10
@@ -74,6 +75,8 @@ def survey(frames: Iterable[RigFrame]) -> Survey:
                 try:
                     if index < _DECODED_FRAMES or view.name not in views:
                         view.picture.read(*(max(side // 8, 1) for side in view.picture.size))
+                    elif isinstance(view.picture, EncodedPicture):
+                        view.picture.verify()
                     views.setdefault(view.name, (view, frame, index))
                 except InputError as error:
                     unreadable.setdefault(view.name, str(error))
@@ -114,5 +117,7 @@ def _notes(cameras: list[CameraFacts]) -> Iterator[str]:
                 f"camera {name} is at height {camera.mount[2, 3]:.2f} m; depth is scaled by the height above the road, "
                 "so the vehicle frame (base_frame) must have its origin on the ground"
             )
+        if abs(K[0, 2] / camera.view.picture.size[1] - 0.5) > 0.15:
+            yield f"camera {name} has cx {K[0, 2]:.0f}, far from the picture's middle; is K for this picture size?"
         if abs(K[0, 0] / K[1, 1] - 1) > 0.1:
             yield f"camera {name} has fx {K[0, 0]:.0f} but fy {K[1, 1]:.0f}; is K for this picture size?"
