@@ -74,7 +74,7 @@ class DepthBatches:
 
     def _view(self, generated: bool, rng: np.random.Generator) -> DepthPicture:
         pool = self.generated if generated else self.real
-        view = random_view(pool[rng.integers(len(pool))], *self.size, widen=not generated, rng=rng)
+        view = random_view(pool[int(rng.integers(len(pool)))], *self.size, widen=not generated, rng=rng)
         scale = 1.0 if generated else float(np.exp(self.settings.scale_jitter * rng.uniform(-1, 1)))
         roll, pitch = rng.normal(0, self.settings.tilt_jitter, 2)
         rotation = rotation_from_rpy(roll, pitch, 0) @ view.camera_to_vehicle[:3, :3]

@@ -50,11 +50,12 @@ class PriorObjective(nn.Module):
         error = guess.log_depth - batch.images.depth.clamp(0.1, FARTHEST_DEPTH_M).log()
         depth_error = _picture_means(error.abs(), known)
         sky_error = F.binary_cross_entropy_with_logits(guess.sky_logit, (batch.sky == SKY).float(), reduction="none")
+        roughness = torch.stack([_roughness(error, known, step) for step in (1, 3, 9)]).mean(0)
         terms = {
             "real_depth": _weighted_mean(depth_error, 1 - generated),
             "generated_depth": _weighted_mean(depth_error, generated),
             # Only generated depth is dense and exact enough to teach the shape of an edge.
-            "slope": _weighted_mean(sum(_roughness(error, known, step) for step in (1, 3, 9)) / 3, generated),
+            "slope": _weighted_mean(roughness, generated),
             "smoothness": _weighted_mean(_curvature(guess.log_depth), 1 - generated),
             "sky": _picture_means(sky_error, batch.sky != UNSURE).mean(),
         }

@@ -37,7 +37,7 @@ class DepthPicture:
 
 
 def read_pictures(sources: Sequence[str]) -> list[DepthPicture]:
-    pictures = []
+    pictures: list[DepthPicture] = []
     for source in sources:
         before = len(pictures)
         for frame in with_progress(open_source(source, with_depth=True), f"Reading {source}"):
