@@ -15,9 +15,10 @@ from focusgs_core.model.filters import Maps, halved, ramp
 from focusgs_core.model.temporal.texture import correlation, window_means
 from focusgs_core.model.temporal.warping import Warp, inside, look_up
 
-_TEXTURE_NOISE = 0.17
+_TEXTURE_NOISE = 0.14
 _TRUSTED_LIKENESS = (0.2, 0.5)
 _FULL_INFORMATION = 300.0
+_CROSSWISE = (0.1, 0.3)
 _TURN_DOUBT = 0.005
 _SHIFT_DOUBT_M = 0.02
 # The distance driven is where metric scale comes from, so it stays as it is.
@@ -62,11 +63,14 @@ def align(texture: Maps, before: Maps, cameras: Cameras, earlier: Cameras, log_d
     total_pull = (pull[:, 1:] - share * pull[:, :1]).sum(2, keepdim=True)
     twist = _solve(matrix + _CELLS_PER_WITNESS * _pose_prior(travel), total_pull)
     offset = pull[:, :1] / stiffness - twist.mT @ share
+    telling = _across(moments[0], moments[1], moments[2], flow_x[:, :1], flow_y[:, :1])
+    crosswise = ramp(telling / (moments[0] + moments[2] + 1e-6), *_CROSSWISE)
     return Alignment(
         offset=offset.view_as(seen),
-        weight=(coupling[:, :1] / _FULL_INFORMATION).clamp(0, 1).view_as(seen),
+        # An edge along the flow, such as a lane marking, only seems to tell depth.
+        weight=((coupling[:, :1] / _FULL_INFORMATION).clamp(0, 1) * crosswise).view_as(seen),
         mismatch=1 - (2 * product + 0.2) / (our_energy + their_energy + 0.2),
-        telling=_across(moments[0], moments[1], moments[2], flow_x[:, :1], flow_y[:, :1]).view_as(seen),
+        telling=telling.view_as(seen),
         seen=seen,
         earlier=earlier.moved(cameras.camera_to_vehicle @ _small_motion(-twist[..., 0]) @ cameras.vehicle_to_camera),
     )

@@ -10,7 +10,7 @@ from focusgs_core.model.filters import Maps, spread
 
 _GUIDE_DEPTH, _GUIDE_COLOR = 6.0, 4.0
 _LEVELS = 5
-_DOUBT = 0.007
+_FEW_RETURNS = 0.007
 _SEE_THROUGH = 0.2
 _WINDOW = (5, 3)
 
@@ -36,4 +36,4 @@ def lidar_correction(log_depth: Maps, measured_m: Maps, colors: Maps, solid: Map
     nearest = -F.max_pool2d(-error.masked_fill(known == 0, 9), _WINDOW, 1, (_WINDOW[0] // 2, _WINDOW[1] // 2))
     weight = known / (1 + ((error - nearest) / _SEE_THROUGH) ** 2)
     guide = torch.cat([_GUIDE_DEPTH * log_depth, _GUIDE_COLOR * colors], dim=1)
-    return spread(error, weight, guide, _LEVELS, _DOUBT)
+    return spread(error, weight, guide, _LEVELS, _FEW_RETURNS)

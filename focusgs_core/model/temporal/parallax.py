@@ -14,19 +14,21 @@ from focusgs_core.model.temporal.sweep import sweep
 from focusgs_core.model.temporal.texture import Textures
 from focusgs_core.model.temporal.warping import Places, Warp, inside, look_up
 
-# How far the prior's log depth is expected to be off. It knows the road best, and what stands on it may be driving,
-# which makes parallax lie; above the traffic, trees and walls come in every size.
-_DOUBT_ON_ROAD, _DOUBT_IN_TRAFFIC, _DOUBT_ABOVE = 0.06, 0.15, 0.3
-_ROAD_TOP_M = (0.15, 0.5)
-_TRAFFIC_TOP_M = (1.8, 3.5)
+# How far the prior's log depth is expected to be off. It knows the road best; trees and walls come in every size.
+_DOUBT_ON_ROAD, _DOUBT_LOW, _DOUBT_HIGH = 0.06, 0.14, 0.38
+_ROAD_TOP_M, _CAR_TOP_M, _BUS_TOP_M = (0.15, 0.5), (1.8, 3.5), (3.2, 4.5)
 _GUIDE_DEPTH, _GUIDE_COLOR, _GUIDE_ROAD = 4.0, 2.0, 2.0
-_SWEEP_DOUBT, _ALIGN_DOUBT = 0.03, 0.03
+_FEW_MATCHES = 0.02
 _ALIGNMENTS = 2
 _SCALE_GAIN = 0.8
-_MOVED_MISMATCH = (0.4, 0.7)
-_PROOF_DOUBT, _PROVEN = 0.03, (0.72, 0.88)
-_STEADINESS = 0.55
+_STEADINESS = 0.65
 _SAME_SURFACE = 0.15
+# Each pair is the start and the end of a ramp.
+_MOVED_MISMATCH = (0.4, 0.7)
+_STILLNESS = (0.0, 0.07)
+_TRAFFIC_RANGE_M = (20.0, 35.0)
+_TELLING_TRAVEL_M = (0.02, 0.2)
+_PROVEN = (0.72, 0.88)
 
 
 @dataclass(frozen=True)
@@ -48,32 +50,40 @@ class Parallax:
 
 
 def find_parallax(now: Surfaces, before: Surfaces, scale: Tensor, ground: Ground) -> Parallax:
-    """`now` holds the prior's depth; `before` is posed in the present vehicle frame."""
+    """`now` holds the prior's depth; `before` is posed in the present vehicle frame, and `scale` is its."""
     cameras, fine, coarse = now.cameras, now.textures.fine, now.textures.coarse
     size, cell_depth, solid = fine.shape[-2:], halved(now.log_depth), halved(now.solid)
     cells = cameras.resized(*coarse.shape[-2:])
     height_m = ground.camera_height_m[:, None, None, None] + ray_climb(cells)[:, None] * cell_depth.exp()
-    raised, high = ramp(height_m, *_ROAD_TOP_M), ramp(height_m, *_TRAFFIC_TOP_M)
-    doubt = _DOUBT_ON_ROAD + (_DOUBT_IN_TRAFFIC - _DOUBT_ON_ROAD) * raised + (_DOUBT_ABOVE - _DOUBT_IN_TRAFFIC) * high
+    raised, high = ramp(height_m, *_ROAD_TOP_M), ramp(height_m, *_CAR_TOP_M)
+    doubt = _DOUBT_ON_ROAD + (_DOUBT_LOW - _DOUBT_ON_ROAD) * raised + (_DOUBT_HIGH - _DOUBT_LOW) * high
     guide = torch.cat([_GUIDE_DEPTH * cell_depth, _GUIDE_COLOR * halved(now.colors), _GUIDE_ROAD * raised], dim=1)
 
-    start, coarse_doubt = cell_depth + scale, halved(doubt)
+    start, coarse_doubt, coarse_solid, coarse_guide = cell_depth + scale, halved(doubt), halved(solid), halved(guide)
     earlier = align(coarse, before.textures.coarse, cameras, before.cameras, start, coarse_doubt).earlier
     found = sweep(coarse, before.textures.coarse, Warp.between(cells, earlier), start, coarse_doubt, halved(1 - raised))
-    offset = spread(found.offset, found.weight * halved(solid), halved(guide), 4, _SWEEP_DOUBT)
-    log_depth = now.log_depth + enlarged(offset + scale + found.scale, size)
+    scaled = now.log_depth + (scale + found.scale)
+    log_depth = scaled + enlarged(
+        spread(found.offset, found.weight * coarse_solid, coarse_guide, 4, _FEW_MATCHES), size
+    )
     for _ in range(_ALIGNMENTS):
         step = align(fine, before.textures.fine, cameras, earlier, log_depth, doubt)
-        log_depth += enlarged(spread(step.offset, step.weight * solid, guide, 3, _ALIGN_DOUBT), size)
+        log_depth += enlarged(spread(step.offset, step.weight * solid, guide, 3, _FEW_MATCHES), size)
         earlier = step.earlier
-
     matches = (1 - ramp(step.mismatch, *_MOVED_MISMATCH)) * step.seen
+
+    # Parts of a driving vehicle match by chance, which would tear it apart, so bodies are judged as a whole.
+    travel_m = (cameras.position - before.cameras.position).norm(dim=1)[:, None, None, None]
+    in_traffic = (1 - ramp(height_m, *_BUS_TOP_M)) * (1 - ramp(cell_depth.exp(), *_TRAFFIC_RANGE_M))
+    stillness = ramp(spread(found.stillness, coarse_solid, coarse_guide, 3, 1.0), *_STILLNESS)
+    drives = in_traffic * ramp(travel_m, *_TELLING_TRAVEL_M) * (1 - enlarged(stillness, solid.shape[-2:]))
+    # A smooth flank matches wherever its vehicle has gone, so to count as standing it needs proof from its texture.
+    proven = ramp(spread(matches, step.telling * step.seen, guide, 3, _FEW_MATCHES), *_PROVEN) * (1 - drives)
+    stands = matches * (1 - raised * (1 - high.square()) * (1 - proven))
+    log_depth = log_depth.lerp(scaled, enlarged(drives, size))
     gap = _gap_to_before(log_depth, before, Warp.between(cameras, earlier))
-    log_depth += _STEADINESS * enlarged(matches, size) * gap
-    # A smooth flank matches wherever its vehicle has gone, so at the height of traffic the whole body must prove it.
-    proof = spread(matches, step.telling * step.seen, guide, 3, _PROOF_DOUBT)
-    stands = enlarged(matches * (1 - raised * (1 - high.square()) * (1 - ramp(proof, *_PROVEN))), size)
-    return Parallax(log_depth - now.log_depth, stands, scale + _SCALE_GAIN * found.scale)
+    log_depth += _STEADINESS * enlarged(matches * (1 - drives), size) * gap
+    return Parallax(log_depth - now.log_depth, enlarged(stands, size), scale + _SCALE_GAIN * found.scale)
 
 
 def expected_source(before: Surfaces, warp: Warp) -> Places:

@@ -13,13 +13,13 @@ from focusgs_core.model.temporal.warping import Warp, inside, look_up
 _TRIALS = 15
 _STEP = 0.08
 # Turns correlation into log likelihood.
-_SHARPNESS = 20.0
+_SHARPNESS = 26.0
 _CHANCE_LIKENESS = 0.5
 _FULL_INFORMATION = 110.0
 _SCALE_DOUBT = 0.08
 _SCALE_SHARPNESS = 50.0
 _FEW_VOTERS = 100
-_NEAR = 5
+_NEAR = 5  # a cell counts if this trial lies in the earlier picture
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,15 @@ class Sweep:
     scale: Float[Tensor, ""]  # common to the whole rig
     offset: Maps  # on top of that
     weight: Maps  # 0 to 1: how much the pictures said
+    stillness: Maps  # by how much standing still fits better than driving
 
 
 def sweep(texture: Maps, before: Maps, warp: Warp, log_depth: Maps, doubt: Maps, is_road: Maps) -> Sweep:
     """`doubt` is how far each cell's log depth is expected to be off."""
     offsets = _STEP * (torch.arange(_TRIALS, device=texture.device)[:, None, None] - _TRIALS // 2)
-    # Traffic shows a part of the parallax that its depth would give, or more than twice as much if it is oncoming.
-    following = 0.2 * torch.arange(-1, 3, device=texture.device)[:, None, None]
-    parallax = torch.cat([(-offsets).exp(), following, torch.full_like(following[:1], 2.2)])
+    # Traffic shows a part of the parallax that its depth would give, or about twice as much if it is oncoming.
+    steps = torch.arange(5, device=texture.device)[:, None, None]
+    parallax = torch.cat([(-offsets).exp(), 0.15 * (steps - 1), 1.9 + 0.17 * steps[:4]])
     places, _ = warp.places((-log_depth).exp() * parallax)
     theirs = look_up(before, places)
     likeness = correlation(*(window_means(each) for each in (texture * theirs, texture * texture, theirs * theirs)))
@@ -54,5 +55,6 @@ def sweep(texture: Maps, before: Maps, warp: Warp, log_depth: Maps, doubt: Maps,
     offset = (chance * offsets).sum(1, keepdim=True)
     variance = (chance * (offsets - offset) ** 2).sum(1, keepdim=True) + _STEP**2 / 12
     information = ((1 / variance - doubt**-2) / _FULL_INFORMATION).clamp(0, 1)
-    stands = (belief.logsumexp(1, keepdim=True) - _SHARPNESS * as_traffic.clamp(min=_CHANCE_LIKENESS)).sigmoid()
-    return Sweep(scale, offset, information * stands * seen)
+    as_standing = belief.logsumexp(1, keepdim=True) / _SHARPNESS
+    stands = (_SHARPNESS * (as_standing - as_traffic.clamp(min=_CHANCE_LIKENESS))).sigmoid()
+    return Sweep(scale, offset, information * stands * seen, (as_standing - as_traffic) * seen)
