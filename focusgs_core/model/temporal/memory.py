@@ -16,6 +16,7 @@ _RADIUS_PX = 0.5
 _LONGEST = 6.0
 # The most by which the mean of four depths may exceed their geometric mean.
 _ONE_SURFACE = 1.005
+_MARGIN_PX = 2
 _OPACITY = 0.99
 # A point is hidden only if it lies this many times as far as the surface that a camera sees there.
 _BEHIND = 1.3
@@ -86,15 +87,17 @@ def carried_forward(
 
 def _out_of_sight(points: Float[Tensor, "3 point"], scene: Reconstruction) -> Bool[Tensor, " point"]:
     cameras = scene.cameras
-    # The outermost pixels count as unseen, so that the memory joins on without a crack.
-    reach = F.pad((_BEHIND * scene.depth * scene.valid)[:, 1:-1, 1:-1], (1, 1, 1, 1)).flatten(1)
-    projection = cameras.K @ cameras.vehicle_to_camera[:, :3]
+    # A Gaussian just outside a picture would reach into it. Beyond that margin lies a ring that sees nothing.
+    reach = F.pad(F.pad(_BEHIND * scene.depth * scene.valid, (_MARGIN_PX,) * 4, mode="replicate"), (1, 1, 1, 1))
+    height, width = reach.shape[1:]
+    K = torch.cat([cameras.K[:, :2] + (_MARGIN_PX + 1) * cameras.K[:, 2:], cameras.K[:, 2:]], dim=1)
+    projection = K @ cameras.vehicle_to_camera[:, :3]
     hidden = torch.ones_like(points[0], dtype=torch.bool)
     # Camera by camera, the work stays in a CPU's cache.
-    for matrix, seen_to in zip(projection, reach, strict=True):
+    for matrix, seen_to in zip(projection, reach.flatten(1), strict=True):
         x, y, z = torch.addmm(matrix[:, 3:], matrix[:, :3], points)
         depth = z.clamp(min=NEAR_PLANE_M)
-        column, row = x.div_(depth).clamp_(0, cameras.width - 1), y.div_(depth).clamp_(0, cameras.height - 1)
-        pixel = column.round_().add_(row.round_(), alpha=cameras.width).int()
+        column, row = x.div_(depth).clamp_(0, width - 1), y.div_(depth).clamp_(0, height - 1)
+        pixel = column.round_().add_(row.round_(), alpha=width).int()
         hidden &= (z <= NEAR_PLANE_M) | (z > seen_to.index_select(0, pixel))
     return hidden

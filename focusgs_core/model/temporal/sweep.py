@@ -18,6 +18,7 @@ _CHANCE_LIKENESS = 0.5
 _FULL_INFORMATION = 110.0
 _SCALE_DOUBT = 0.08
 _SCALE_SHARPNESS = 50.0
+_ONCOMING = 3
 _FEW_VOTERS = 100
 _NEAR = 5  # a cell counts if this trial lies in the earlier picture
 
@@ -57,4 +58,6 @@ def sweep(texture: Maps, before: Maps, warp: Warp, log_depth: Maps, doubt: Maps,
     information = ((1 / variance - doubt**-2) / _FULL_INFORMATION).clamp(0, 1)
     as_standing = belief.logsumexp(1, keepdim=True) / _SHARPNESS
     stands = (_SHARPNESS * (as_standing - as_traffic.clamp(min=_CHANCE_LIKENESS))).sigmoid()
-    return Sweep(scale, offset, information * stands * seen, (as_standing - as_traffic) * seen)
+    # Near the road, the prior is seldom as far off as the nearest trials; slow oncoming traffic fits them.
+    as_oncoming = likeness[:, :_ONCOMING].amax(1, keepdim=True)
+    return Sweep(scale, offset, information * stands * seen, (as_standing - as_traffic.maximum(as_oncoming)) * seen)
