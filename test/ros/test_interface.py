@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import rclpy
@@ -11,8 +12,10 @@ from ros.harness import Process, installed
 
 from focusgs_core.errors import InputError
 from focusgs_core.ingest.settings import IngestSettings
+from focusgs_core.ingest.status import CameraStatus, RigStatus
 from focusgs_core.outputs.messages.frame import topic_types
 from focusgs_core.outputs.views import DEFAULT_VIEWS
+from focusgs_ros.diagnostics import while_active
 from focusgs_ros.parameters import Parameters, flatten
 from focusgs_ros.settings import LIVE, NodeSettings
 
@@ -56,6 +59,14 @@ def test_example_configs_mean_the_same_live_and_offline(dds, path, namespace):
     live, offline = settings_from("--params-file", path, namespace=namespace), IngestSettings.from_file(path)
     assert live.cameras == offline.cameras != ()
     assert [live.of_camera(name) for name in live.cameras] == [offline.of_camera(name) for name in live.cameras]
+
+
+def test_a_badly_soiled_camera_is_a_warning():
+    cameras = tuple(CameraStatus(name, "", "ok", "", 9, 9, 0, 0, 10.0, 0.0) for name in ("front", "rear"))
+    counts = dict.fromkeys(("received", "processed", "dropped", "failed"), 0)
+    work = SimpleNamespace(finished=[], model=SimpleNamespace(device="cpu"), soiled_shares={"rear": 0.25}, **counts)
+    _, front, rear = while_active("focusgs", RigStatus(cameras, 9, 0, {}, 0, "map", ()), work, {})
+    assert (front.level, rear.level) == (front.OK, rear.WARN) and "25% of its picture" in rear.message
 
 
 def test_a_file_from_windows_is_read(dds, tmp_path):
