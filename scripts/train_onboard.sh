@@ -13,3 +13,7 @@ done
 pictures=("$data"/{kitti_object,kitti_object_sgbm} "${drives[@]}" "$data"/{kitti_road_sgbm,kitti_stereo2015,lyft})
 
 focusgs train-prior "${pictures[@]}" --validate-on "${held_out[@]}" --out "$out/prior" --steps 8000
+
+mkdir -p "$out/drives"
+cp -rn "${drives[@]}" "$out/drives"
+focusgs train street@6 "$out/drives@1" --preset onboard --set "prior.starts_from=$out/prior" --out "$out/heads"
