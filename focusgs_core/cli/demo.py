@@ -22,7 +22,7 @@ class Arguments(ModelFlags):
     """The folder to write to. In the default one, an earlier demo is replaced."""
     overwrite: bool = False
     """Replace the results of any earlier run."""
-    seed: int = Field(7, ge=0)
+    seed: int = Field(60, ge=0)
     """Which street. The default one has room for a lane change."""
     max_frames: int = Field(6, ge=1)
     """How many frames of the drive to reconstruct."""
