@@ -12,6 +12,15 @@ def real_data():
     return Path(os.environ["FOCUSGS_DATA"]).resolve()
 
 
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    from focusgs_core.model import build_model, load_config, save_model
+
+    folder = tmp_path_factory.mktemp("tiny") / "model"
+    save_model(build_model(load_config("tiny")), folder)
+    return folder
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         import torch

@@ -12,7 +12,7 @@ from focusgs_core.bench import inference, inputs, machine, peaks, processes, ren
 from focusgs_core.bench.figures import Timer
 from focusgs_core.bench.rows import DEFAULT_ROWS, ROWS
 from focusgs_core.cli.main import main
-from focusgs_core.model import build_model, load_config, save_model
+from focusgs_core.model import load_config
 from focusgs_core.model.temporal.continuity import moment_of, motion_between
 from focusgs_core.sources import open_source
 from focusgs_core.sources.street import StreetSource
@@ -26,15 +26,8 @@ def render(splats, world_to_camera, K, height, width):
 """
 
 
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("bench") / "model"
-    save_model(build_model(load_config("tiny")), folder)
-    return folder
-
-
 @pytest.fixture
-def bench(tiny, tmp_path, monkeypatch):
+def bench(tiny_model, tmp_path, monkeypatch):
     """Gives the exit status and the rows. R is taken as one second."""
     monkeypatch.delenv("FOCUSGS_DATA", raising=False)
     monkeypatch.setattr(workload.Workload, "yardstick_ms", 1000.0)
@@ -48,7 +41,7 @@ def bench(tiny, tmp_path, monkeypatch):
 
     def run(*words):
         out = tmp_path / "bench.json"
-        flags = ["--model", tiny, "--device", "cpu", "--seconds", 0, "--out", out]
+        flags = ["--model", tiny_model, "--device", "cpu", "--seconds", 0, "--out", out]
         status = main(["bench", *map(str, [*flags, *words])])
         return status, json.loads(out.read_bytes())["rows"] if out.is_file() else None
 

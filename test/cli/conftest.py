@@ -9,7 +9,6 @@ import pytest
 from focusgs_core.cli.main import main
 from focusgs_core.geometry.cameras import intrinsics_from_fov
 from focusgs_core.geometry.poses import camera_pose, make_pose
-from focusgs_core.model import build_model, load_config, save_model
 
 
 @dataclass
@@ -17,13 +16,6 @@ class Outcome:
     code: int
     out: str
     err: str
-
-
-@pytest.fixture(scope="session")
-def tiny_model(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tiny") / "model"
-    save_model(build_model(load_config("tiny")), folder)
-    return folder
 
 
 @pytest.fixture
