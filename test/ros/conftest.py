@@ -28,12 +28,3 @@ def probe(dds):
 
     with Probe() as node:
         yield node
-
-
-@pytest.fixture(scope="session")
-def tiny_model(tmp_path_factory):
-    from focusgs_core.model import build_model, load_config, save_model
-
-    folder = tmp_path_factory.mktemp("tiny") / "model"
-    save_model(build_model(load_config("tiny")), folder)
-    return folder
