@@ -47,7 +47,7 @@ def run(arguments: Arguments) -> None:
     held_out = {source: read_pictures([source]) for source in arguments.validate_on}
     if config.prior.network and config.prior.network.backbone:
         real = label_sky(real, config.prior.network.backbone, resolve_device(loop.device))
-    generated = generate_pictures(batch.streets if batch.generated else 0)
+    generated = generate_pictures(batch.streets if batch.generated else 0, loop.seed)
     batches = DepthBatches(real, generated, (config.height, config.width), batch, loop.seed)
     fit(
         objective, batches, arguments.out, loop, about={"sources": list(arguments.sources), "batch": batch.model_dump()}

@@ -56,11 +56,11 @@ def read_pictures(sources: Sequence[str]) -> list[DepthPicture]:
     return pictures
 
 
-def generate_pictures(streets: int) -> list[DepthPicture]:
+def generate_pictures(streets: int, seed: int = 0) -> list[DepthPicture]:
     """Every camera of a random rig in each of so many generated streets."""
     with ProcessPoolExecutor(initializer=torch.set_num_threads, initargs=(1,)) as pool:
-        rigs = with_progress(pool.map(_photograph, range(streets)), "Generating streets", streets)
-        return [picture for rig in rigs for picture in rig]
+        rigs = pool.map(_photograph, range(seed * streets, (seed + 1) * streets))
+        return [picture for rig in with_progress(rigs, "Generating streets", streets) for picture in rig]
 
 
 def _photograph(street: int) -> list[DepthPicture]:
