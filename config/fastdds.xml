@@ -11,4 +11,21 @@
       </heartbeatPeriod>
     </times>
   </publisher>
+  <!-- A service drops its answer to a client that it has not discovered within this time, by default 0.1 s. -->
+  <publisher profile_name="service">
+    <qos>
+      <reliability>
+        <kind>RELIABLE</kind>
+        <max_blocking_time>
+          <sec>5</sec>
+        </max_blocking_time>
+      </reliability>
+    </qos>
+    <times>
+      <heartbeatPeriod>
+        <sec>0</sec>
+        <nanosec>20000000</nanosec>
+      </heartbeatPeriod>
+    </times>
+  </publisher>
 </profiles>

@@ -32,6 +32,7 @@ def while_active(node_name: str, rig: RigStatus, work: Pipeline, faults: Mapping
         "latency_ms": sum(latency_ms for _, latency_ms in recent) / max(len(recent), 1),
         **{count: getattr(work, count) for count in ("received", "processed", "dropped", "failed")},
         **{f"sets_{cause}": rig.dropped.get(cause, 0) for cause in ("incomplete", "overtaken", "unusable")},
+        "sets_missed": rig.missed,
         "partial_frames": rig.partial_frames,
         "time_jumps": rig.time_jumps,
         "world_frame": rig.world_frame,

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from rclpy.node import Node
 
@@ -13,6 +14,7 @@ from focusgs_core.ingest.messages import (
     COMPRESSED_IMAGE,
     IMAGE,
     ODOMETRY,
+    POINT_CLOUD,
     STRING,
     TRANSFORMS,
     Message,
@@ -22,13 +24,15 @@ from focusgs_core.ingest.messages import (
     typestore,
 )
 from focusgs_core.ingest.rig import RigIngest
+from focusgs_core.ingest.synchronizer import MAX_QUEUED_IMAGES
 from focusgs_core.outputs.messages.settings import FollowingView
 from focusgs_ros.settings import NodeSettings
 from focusgs_ros.subscriptions import Subscriptions, Wish, published_topics
 
 _POSE = "geometry_msgs/msg/PoseStamped"
 _RIG_TYPES = {CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, ODOMETRY, STRING, TRANSFORMS}
-_IMAGE_DEPTH, _OTHER_DEPTH = 5, 100
+# Sending a cloud can hold up the executor for seconds. Only small messages are worth keeping for that long.
+_QUEUE_DEPTHS, _OTHER_DEPTH = {COMPRESSED_IMAGE: MAX_QUEUED_IMAGES, IMAGE: 8, POINT_CLOUD: 5}, 100
 
 
 class Inputs:
@@ -40,17 +44,11 @@ class Inputs:
         self._followed_poses: dict[str, Message] = {}
 
     def discover(self, views: Mapping[str, FollowingView]) -> None:
-        wishes = [
-            Wish(wanted.topic, wanted.type, _IMAGE_DEPTH, self._settings.image_qos, take_old=False)
-            if wanted.role == "image"
-            else Wish(
-                wanted.topic,
-                wanted.type,
-                _IMAGE_DEPTH if wanted.role == "lidar" else _OTHER_DEPTH,
-                latched=wanted.latched,
-            )
-            for wanted in self.ingest.discover(self._topics_for_us())
-        ]
+        wishes = []
+        for wanted in self.ingest.discover(self._topics_for_us()):
+            wish = Wish(wanted.topic, wanted.type, _QUEUE_DEPTHS.get(wanted.type, _OTHER_DEPTH), latched=wanted.latched)
+            is_camera = wanted.role == "image"
+            wishes.append(replace(wish, reliability=self._settings.image_qos, take_old=False) if is_camera else wish)
         wishes += [Wish(view.pose_topic, _POSE, 1) for view in views.values() if view.pose_topic]
         self.subscriptions.follow(wishes)
 

@@ -29,7 +29,7 @@ SIZE, PERIOD_S, IDLE_SETS = (900, 1600), 1 / 12, 9
 # Seconds within each round of faults.
 ROUND_S, LOOP_AT = 30, 12
 DEAD, CORRUPT, SLOW, VANISHING = range(2, 7), range(9, 11), range(13, 22), range(22, 27)
-COUNTS = ("processed", "dropped", "failed", "sets_incomplete", "sets_overtaken", "sets_unusable")
+COUNTS = ("processed", "dropped", "failed", "sets_incomplete", "sets_overtaken", "sets_unusable", "sets_missed")
 SUBSCRIBER = """
 import sys, time, rclpy
 from sensor_msgs.msg import PointCloud2

@@ -116,6 +116,7 @@ class RigIngest:
             self._frames,
             self._partial_frames,
             dict(self._sync.dropped),
+            self._sync.missed,
             self._sync.timeline.jumps,
             self.world_frame,
             tuple(filter(None, [self.missing_cameras, *self._problems.current.values()])),

@@ -30,6 +30,7 @@ class Stagger:
     def __init__(self, hurry: bool) -> None:
         self.offsets: Offsets = {}
         self.tolerance_s = MAX_STAGGER_S  # how far apart one sweep's images may be, offsets aside
+        self.period_s = 1.0  # the usual time between sweeps
         self.sure = False
         self._hurry = hurry  # be sure on a clear lead, without waiting for more sweeps
         self._history: dict[str, deque[int]] = {}
@@ -56,18 +57,18 @@ class Stagger:
         self._unreviewed = 0
         times = self._comparable_times()
         gaps = np.sort(np.concatenate([np.diff(own) for own in times.values()]))
-        usual_gap_s = gaps[len(gaps) // 2] if len(gaps) else 1.0
         if len(gaps):
+            self.period_s = gaps[len(gaps) // 2]
             self.tolerance_s = min(_SHARE_OF_GAP * gaps[len(gaps) // 20], MAX_STAGGER_S)
 
         candidates = [offsets for first in times if (offsets := _offsets_after(first, times))]
-        scored = sorted(((self._cost(c, times, usual_gap_s), c) for c in candidates), key=lambda pair: pair[0])
+        scored = sorted(((self._cost(c, times), c) for c in candidates), key=lambda pair: pair[0])
         # Where stamps cannot decide, the recording is taken to start and end with a whole sweep.
         close = [pair for pair in scored if pair[0] - scored[0][0] < _CLEAR_LEAD]
         cost, best = min(close, key=lambda pair: len(self._sweep_starts(pair[1], times)))
         if self.sure:
             images = sum(map(len, times.values()))
-            if self._cost(self.offsets, times, usual_gap_s) - cost < _CLEAR_LEAD + images / 20:
+            if self._cost(self.offsets, times) - cost < _CLEAR_LEAD + images / 20:
                 self._follow_drift(candidates)
                 return
         self.offsets = {name: offset if offset <= MAX_STAGGER_S else 0.0 for name, offset in best.items()}
@@ -90,10 +91,10 @@ class Stagger:
             if max(own) >= start_ns - SECOND and min(own) <= end_ns + SECOND
         }
 
-    def _cost(self, offsets: Offsets, times: Times, usual_gap_s: float) -> float:
+    def _cost(self, offsets: Offsets, times: Times) -> float:
         length_s = np.ptp([offsets[name] for name in times])
         evidence = len(times) * min(map(len, times.values()))
-        return self._holes(offsets, times) + evidence * length_s / usual_gap_s / 2
+        return self._holes(offsets, times) + evidence * length_s / self.period_s / 2
 
     def _holes(self, offsets: Offsets, times: Times) -> int:
         """How many images must have been lost, if these offsets are right."""

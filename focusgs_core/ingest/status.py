@@ -32,6 +32,7 @@ class RigStatus:
     frames: int  # sets that came out
     partial_frames: int  # those of them that lacked a camera
     dropped: dict[str, int]  # sets that did not come out, by cause: incomplete, overtaken, unusable
+    missed: int  # sets of which nothing came in time, judging by gaps in the stamps
     time_jumps: int
     world_frame: str  # empty while the vehicle's motion is unknown
     problems: tuple[str, ...]  # all that is wrong now, the cameras' problems included

@@ -10,7 +10,7 @@ from typing import Generic, Literal, TypeVar
 from focusgs_core.ingest.messages import SECOND
 from focusgs_core.ingest.settings import IngestSettings
 from focusgs_core.ingest.stagger import Stagger
-from focusgs_core.ingest.timeline import Timeline
+from focusgs_core.ingest.timeline import PASS_GAP_NS, Timeline
 
 MAX_QUEUED_IMAGES = 32  # of each camera
 SWEEPS_BEFORE_DEAD = 3
@@ -54,6 +54,8 @@ class Synchronizer(Generic[T]):
         self.timeline = Timeline(jump_ns=max(SECOND, 2 * self._wait_ns))
         self.stagger = Stagger(hurry=not keep_order)
         self.dropped: Counter[str] = Counter()
+        self.missed = 0  # sweeps of which no image came in time
+        self._counted_ns: int | None = None
         self._pulses: dict[str, _Pulse] = {}
         self._pending: list[_Entry[T]] = []
         self._last_released: _Entry[T] | None = None
@@ -69,7 +71,7 @@ class Synchronizer(Generic[T]):
         sweeps = self.pop("silence")
         self.stagger = Stagger(hurry=not self._keep_order)
         self._pulses = {name: _Pulse(None, self._images) for name in self._pulses}
-        self._last_released = None
+        self._last_released = self._counted_ns = None
         return sweeps
 
     def is_dead(self, camera: str) -> bool:
@@ -135,7 +137,15 @@ class Synchronizer(Generic[T]):
                 continue
             self._last_cameras = _cameras(group)
             queued.subtract(self._last_cameras)
+            self._count_missed(self._start_ns(group[0]))
         return sweeps
+
+    def _count_missed(self, start_ns: int) -> None:
+        """Images carry no sequence number, so only a gap in the stamps shows that whole sweeps were lost."""
+        gap_ns = 0 if self._counted_ns is None else start_ns - self._counted_ns
+        if 0 < gap_ns < PASS_GAP_NS - SECOND:
+            self.missed += max(int(gap_ns / SECOND / self.stagger.period_s + 0.4) - 1, 0)
+        self._counted_ns = start_ns - min(gap_ns, 0)
 
     def _is_usable(self, group: list[_Entry[T]], following: set[str] | None, outlook: Outlook) -> bool:
         """Half the cameras will do, except for a sweep that the start or end of the recording cut through."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from focusgs_core.ingest.messages import SECOND
 
-_GAP_NS = 10 * SECOND  # left between two passes
+PASS_GAP_NS = 10 * SECOND  # left between two passes
 _ECHO_NS = SECOND // 20  # a message that is sent twice arrives twice within this time
 
 
@@ -35,7 +35,7 @@ class Timeline:
                 return None
             went_back = True
         if went_back and (not behind or stamp_ns < self._last_stamp_ns - self._jump_ns):
-            self._shift_ns = self._end_ns + _GAP_NS - stamp_ns
+            self._shift_ns = self._end_ns + PASS_GAP_NS - stamp_ns
             self.jumps += 1
         if went_back or (behind and abs(stamp_ns - self._last_stamp_ns) <= abs(stamp_ns - stamps[-1])):
             trail.shift_ns = self._shift_ns

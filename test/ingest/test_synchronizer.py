@@ -179,3 +179,24 @@ def test_free_running_cameras_stay_close_as_they_drift():
     sets = [list(items.values()) for _, items in out if len(items) == 3]
     assert len(sets) > 480
     assert max(np.ptp(sets, axis=1)) < 100 * MS
+
+
+@BOTH_MODES
+@pytest.mark.parametrize("rig", ["even 10 Hz", "triggered together", "stamped by software"])
+def test_every_sweep_is_counted_even_if_none_of_it_comes(rig, keep_order):
+    offsets, gaps, jitter_ms = RIGS[rig]
+    for seed in range(SEEDS):
+        rng = np.random.default_rng(seed)
+        stalls = [range(start, start + rng.integers(1, 12)) for start in (30, 55)]
+        lost = {sweep for stall in stalls for sweep in stall}
+        kept = [image for image in images(offsets, gaps, 80) if image[3] not in lost]
+        kept = [image for image in kept if image[3] < 20 or image[3] == 79 or rng.random() > 0.05]
+        shaken = [(at, name, stamp + round(rng.uniform(-1, 1) * jitter_ms * MS), k) for at, name, stamp, k in kept]
+        sync, out = play(shaken, keep_order)
+        assert (sync.missed, len(out) + sync.dropped.total()) == (len(lost), 80 - len(lost)), seed
+
+
+@BOTH_MODES
+def test_an_uneven_rate_and_a_loop_miss_nothing(keep_order):
+    again = [(arrival + 3000 * MS, *rest) for arrival, *rest in images()]
+    assert play(images() + again, keep_order)[0].missed == 0

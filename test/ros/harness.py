@@ -19,7 +19,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-DEADLINE_S = 60
+DEADLINE_S, ASK_AGAIN_S = 60, 8
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _numbers = itertools.count()
 
@@ -98,14 +98,21 @@ class Probe(Node):
         return self._callers[service]
 
     def call(self, service, kind, **fields):
-        answer = self.client(service, kind).call_async(kind.Request(**fields))
-        self.until(answer.done)
-        return answer.result()
+        """DDS can lose a request or its answer while the two ends are still discovering each other."""
+        client, asked = self.client(service, kind), []
+
+        def ask():
+            # A transition that was made, though its answer was lost, must not be made twice.
+            if not asked or (kind is not ChangeState and time.monotonic() > asked[-1][0] + ASK_AGAIN_S):
+                asked.append((time.monotonic(), client.call_async(kind.Request(**fields))))
+
+        return self.until(lambda: [answer for _, answer in asked if answer.done()], ask)[0].result()
 
     def state(self):
         return self.call("get_state", GetState).current_state.label
 
     def change_state(self, *labels):
+        self.state()  # proves that the node is up, by a request that may be repeated
         return all(self.call("change_state", ChangeState, transition=Transition(label=x)).success for x in labels)
 
     def set(self, values):

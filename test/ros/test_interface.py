@@ -65,7 +65,7 @@ def test_a_badly_soiled_camera_is_a_warning():
     cameras = tuple(CameraStatus(name, "", "ok", "", 9, 9, 0, 0, 10.0, 0.0) for name in ("front", "rear"))
     counts = dict.fromkeys(("received", "processed", "dropped", "failed"), 0)
     work = SimpleNamespace(finished=[], model=SimpleNamespace(device="cpu"), soiled_shares={"rear": 0.25}, **counts)
-    _, front, rear = while_active("focusgs", RigStatus(cameras, 9, 0, {}, 0, "map", ()), work, {})
+    _, front, rear = while_active("focusgs", RigStatus(cameras, 9, 0, {}, 0, 0, "map", ()), work, {})
     assert (front.level, rear.level) == (front.OK, rear.WARN) and "25% of its picture" in rear.message
 
 
