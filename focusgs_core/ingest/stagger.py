@@ -30,7 +30,7 @@ class Stagger:
     def __init__(self, hurry: bool) -> None:
         self.offsets: Offsets = {}
         self.tolerance_s = MAX_STAGGER_S  # how far apart one sweep's images may be, offsets aside
-        self.period_s = 1.0  # the usual time between sweeps
+        self.period_s = 0.0  # the usual time between sweeps, once there have been two
         self.sure = False
         self._hurry = hurry  # be sure on a clear lead, without waiting for more sweeps
         self._history: dict[str, deque[int]] = {}
@@ -94,7 +94,7 @@ class Stagger:
     def _cost(self, offsets: Offsets, times: Times) -> float:
         length_s = np.ptp([offsets[name] for name in times])
         evidence = len(times) * min(map(len, times.values()))
-        return self._holes(offsets, times) + evidence * length_s / self.period_s / 2
+        return self._holes(offsets, times) + evidence * length_s / (self.period_s or 1.0) / 2
 
     def _holes(self, offsets: Offsets, times: Times) -> int:
         """How many images must have been lost, if these offsets are right."""

@@ -56,6 +56,7 @@ class Synchronizer(Generic[T]):
         self.dropped: Counter[str] = Counter()
         self.missed = 0  # sweeps of which no image came in time
         self._counted_ns: int | None = None
+        self._scraps = 0  # sets of a few images since then
         self._pulses: dict[str, _Pulse] = {}
         self._pending: list[_Entry[T]] = []
         self._last_released: _Entry[T] | None = None
@@ -137,15 +138,19 @@ class Synchronizer(Generic[T]):
                 continue
             self._last_cameras = _cameras(group)
             queued.subtract(self._last_cameras)
-            self._count_missed(self._start_ns(group[0]))
+            self._count_missed(group)
         return sweeps
 
-    def _count_missed(self, start_ns: int) -> None:
+    def _count_missed(self, group: list[_Entry[T]]) -> None:
         """Images carry no sequence number, so only a gap in the stamps shows that whole sweeps were lost."""
+        if 2 * len(group) < len(self._expected(group)):
+            self._scraps += 1  # it may be a camera with a wrong clock, so its time is not relied on
+            return
+        start_ns, period_s = self._start_ns(group[0]), self.stagger.period_s
         gap_ns = 0 if self._counted_ns is None else start_ns - self._counted_ns
-        if 0 < gap_ns < PASS_GAP_NS - SECOND:
-            self.missed += max(int(gap_ns / SECOND / self.stagger.period_s + 0.4) - 1, 0)
-        self._counted_ns = start_ns - min(gap_ns, 0)
+        if period_s and 0 < gap_ns < PASS_GAP_NS - SECOND:
+            self.missed += max(int(gap_ns / SECOND / period_s + 0.4) - 1 - self._scraps, 0)
+        self._counted_ns, self._scraps = start_ns - min(gap_ns, 0), 0
 
     def _is_usable(self, group: list[_Entry[T]], following: set[str] | None, outlook: Outlook) -> bool:
         """Half the cameras will do, except for a sweep that the start or end of the recording cut through."""

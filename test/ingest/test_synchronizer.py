@@ -200,3 +200,10 @@ def test_every_sweep_is_counted_even_if_none_of_it_comes(rig, keep_order):
 def test_an_uneven_rate_and_a_loop_miss_nothing(keep_order):
     again = [(arrival + 3000 * MS, *rest) for arrival, *rest in images()]
     assert play(images() + again, keep_order)[0].missed == 0
+
+
+@BOTH_MODES
+def test_a_slow_rig_and_a_camera_with_a_wrong_clock_miss_nothing(keep_order):
+    assert play(images(TOGETHER, (2000,)), keep_order)[0].missed == 0
+    stream = [(at, name, stamp + 8000 * MS * (name == "a"), k) for at, name, stamp, k in images(TOGETHER, (100,), 70)]
+    assert play(stream, keep_order)[0].missed == 0
