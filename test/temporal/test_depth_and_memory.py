@@ -11,7 +11,7 @@ from temporal.worlds import SIZE, depth_error, drive, model_knowing, rgb, true_d
 from focusgs_core import Cameras, SceneTracker, TemporalSettings, render
 from focusgs_core.geometry.poses import invert_pose, make_pose, rotation_from_rpy
 from focusgs_core.model.filters import blurred, halved
-from focusgs_core.model.temporal.lidar import lidar_depth
+from focusgs_core.model.temporal.lidar import lidar_correction, lidar_depth
 from focusgs_core.model.temporal.warping import Warp
 from focusgs_core.sources.street import StreetSource
 
@@ -126,3 +126,20 @@ def test_returns_from_the_vehicle_itself_and_broken_ones_are_dropped():
     depth = lidar_depth(torch.tensor([bonnet, wall, [np.nan, 0, 0], [np.inf, 1, 1], [1e30, 0, 0]]), cameras, (2.5, 0.6))
     assert depth[depth < 1000].tolist() == [pytest.approx(10.0)]
     assert lidar_depth(torch.zeros(0, 3), cameras, (2.5, 0.6)).isinf().all()
+
+
+def test_between_two_beams_nothing_lies_farther_than_both_and_returns_through_a_railing_count_little():
+    guess, measured = torch.full((1, 1, 40, 30), 10.0), torch.full((1, 1, 40, 30), torch.inf)
+    colors, solid = torch.zeros(1, 3, 40, 30), torch.ones_like(guess)
+    measured[..., ::8, :], guess[..., 11:14, :], measured[..., 24, :] = 10.0, 60.0, torch.inf
+    measured[..., 24, ::6] = 40.0
+    depth = guess * lidar_correction(guess.log(), measured, colors, solid).exp()
+    assert depth[..., 11:14, :].max() < 10.01 and depth[..., 20:29, :].max() < 15
+
+
+@pytest.mark.parametrize("true_m", [3.0, 20.0, 60.0])
+def test_returns_that_agree_overrule_the_prior_however_wrong_it_is(true_m):
+    guess, measured = torch.full((1, 1, 40, 60), 10.0), torch.full((1, 1, 40, 60), torch.inf)
+    measured[..., ::6, ::3] = true_m
+    change = lidar_correction(guess.log(), measured, torch.zeros(1, 3, 40, 60), torch.ones_like(guess))
+    assert (guess * change.exp() / true_m - 1).abs().max() < 0.02

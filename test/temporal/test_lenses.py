@@ -40,6 +40,33 @@ def test_drops_are_found_painted_over_and_forgotten_once_wiped(clean):
     assert wiped.soiled.sum() < 0.4 * scene.soiled.sum()
 
 
+def repainted(frames, paint):
+    views = (frame.views[0] for frame in frames)
+    views = (replace(view, picture=replace(view.picture, pixels=paint(view.image))) for view in views)
+    return [replace(frame, views=(view,)) for frame, view in zip(frames, views, strict=True)]
+
+
+@pytest.mark.parametrize(("sky", "patch", "is_dirt"), [(240, 70, True), (150, 245, False), (190, 150, False)])
+def test_against_the_sky_dirt_is_found_and_a_cloud_is_not(clean, sky, patch, is_dirt):
+    cover = cv2.GaussianBlur(cv2.circle(np.zeros(SIZE, np.float32), (200, 35), 18, 1, -1), (0, 0), 4)
+
+    def painted(pixels):
+        pixels = np.vstack([np.full((75, SIZE[1], 3), sky, np.uint8), pixels[75:]])
+        return (pixels + (patch - sky) * cover[..., None]).clip(0, 255).astype(np.uint8)
+
+    (mask,) = follow(repainted(clean[:7], painted))[-1].soiled
+    assert (
+        mask[cover > 0.5].float().mean().item() == pytest.approx(float(is_dirt), abs=0.1)
+        and mask[cover == 0].float().mean() < 0.02
+    )
+
+
+@pytest.mark.parametrize("blur_px", [1.5, 3])
+def test_a_picture_that_is_blurred_all_over_is_not_taken_for_dirt(clean, blur_px):
+    frames = repainted(clean[:7], lambda pixels: cv2.GaussianBlur(pixels, (0, 0), blur_px))
+    assert follow(frames)[-1].soiled.float().mean() < 0.01
+
+
 def test_nothing_is_masked_from_a_standing_vehicle(clean):
     frame = soiled(clean[0], 2)[0]
     assert not follow([replace(frame, stamp_ns=index * 10**8) for index in range(12)])[-1].soiled.any()

@@ -6,13 +6,16 @@ from jaxtyping import Float
 from torch import Tensor
 
 from focusgs_core.geometry import NEAR_PLANE_M, Cameras
-from focusgs_core.model.filters import Maps, spread
+from focusgs_core.model.filters import Maps, blurred, spread
 
-_GUIDE_DEPTH, _GUIDE_COLOR = 6.0, 4.0
+_GUIDE_DEPTH, _GUIDE_COLOR = 10.0, 4.0
 _LEVELS = 5
 _FEW_RETURNS = 0.007
 _SEE_THROUGH = 0.2
 _WINDOW = (5, 3)
+_BEHIND, _DISTRUST, _AROUND_PX = 0.1, 4.0, 20.0
+_BEAM_GAP = 8  # rows
+_NO_RETURN = -9.0
 
 
 def lidar_depth(points: Float[Tensor, "point 3"], cameras: Cameras, margin_m: tuple[float, float]) -> Maps:
@@ -35,5 +38,20 @@ def lidar_correction(log_depth: Maps, measured_m: Maps, colors: Maps, solid: Map
     # The sensor sits elsewhere than the cameras, and sees behind the edges of what they see.
     nearest = -F.max_pool2d(-error.masked_fill(known == 0, 9), _WINDOW, 1, (_WINDOW[0] // 2, _WINDOW[1] // 2))
     weight = known / (1 + ((error - nearest) / _SEE_THROUGH) ** 2)
+    # A return that lies much farther behind the guess than those around it has gone through railings, leaves or glass.
+    total, count = blurred(torch.cat([error * known, known], dim=1), _AROUND_PX).split(1, dim=1)
+    usual = (total / count.clamp(min=1e-6)).clamp(min=0)
+    weight = weight * (-_DISTRUST * (error - usual - _BEHIND).clamp(min=0)).exp()
     guide = torch.cat([_GUIDE_DEPTH * log_depth, _GUIDE_COLOR * colors], dim=1)
-    return spread(error, weight, guide, _LEVELS, _FEW_RETURNS)
+    change = spread(error, weight, guide, _LEVELS, _FEW_RETURNS)
+    return change.minimum(_farthest_between_beams(measured_m) - log_depth)
+
+
+def _farthest_between_beams(measured_m: Maps) -> Maps:
+    """The log depth of the farthest return just above or below a pixel; +Inf unless it has both."""
+    padded = F.pad(measured_m.log().nan_to_num(posinf=_NO_RETURN), (1, 1, _BEAM_GAP, _BEAM_GAP - 1), value=_NO_RETURN)
+    farthest, rows = padded[..., :-2].maximum(padded[..., 1:-1]).maximum(padded[..., 2:]), 1
+    while rows < _BEAM_GAP:
+        farthest, rows = farthest[..., rows:, :].maximum(farthest[..., :-rows, :]), 2 * rows
+    above, below = farthest[..., :-_BEAM_GAP, :], farthest[..., _BEAM_GAP:, :]
+    return above.maximum(below).masked_fill(above.minimum(below) == _NO_RETURN, torch.inf)

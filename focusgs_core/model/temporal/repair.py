@@ -16,7 +16,7 @@ from focusgs_core.model.temporal.warping import Places, look_up
 
 # A drop's half-transparent rim shows detail, so it is not found with the rest.
 _RIM_CELLS = 2.0
-_RIM = (0.035, 0.1)
+_RIM = (0.12, 0.32)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """Finding drops and dirt on a lens.
 
 They are far out of focus, so they show as a patch without fine detail that stays put while edges flow into it and
-out of it. A vehicle that keeps its distance stays put too, but it is in focus.
+out of it, or as a blurred outline that stays put. A vehicle that keeps its distance stays put too, but it is in
+focus.
 """
 
 from dataclasses import dataclass
@@ -29,6 +30,11 @@ _STEADY_SHARE = 0.6
 _LOOK_AHEAD = 3.0
 _PATCH_REACH, _BODY_REACH = 12, 12
 _LEAST_PACE = 0.1
+# An outline is a slope of brightness per cell, with little fine detail beside it.
+_OUTLINE, _SOFTNESS = 0.03, 0.16
+_DARKER, _DIP_REACH = 0.25, 16
+_SOFT_FRAMES, _OUTLINED_SHARE, _INNER_REACH = 4, 0.3, 2
+_MOVING_SHARE, _MOST_SOFT_SHARE = 0.25, 0.25
 BADLY_SOILED = 0.1  # of a picture
 
 
@@ -40,12 +46,13 @@ class LensEvidence:
     energy: Maps  # running mean of their square
     blank_frames: Maps  # how many frames in a row the cell has shown no fine detail
     misses: Maps  # how often, in that time, an edge should have come
+    soft_frames: Maps  # up for each frame with a blurred outline while the vehicle drove, else down
     soiled: Cells
 
     @classmethod
     def none(cls, half_size: Maps) -> "LensEvidence":
         cells = torch.zeros_like(halved(half_size))
-        return cls(torch.zeros_like(half_size), cells, cells, cells, cells > 0)
+        return cls(torch.zeros_like(half_size), cells, cells, cells, cells, cells > 0)
 
     def then(self, brightness: Maps, valid: Maps, source: Places) -> "LensEvidence":
         """After one more frame. `source` is where each half-size pixel's point showed in the frame before."""
@@ -72,7 +79,34 @@ class LensEvidence:
         # The sky is blank too, but does not move.
         suspect = blank & (blank_frames == BLANK_FRAMES) & (self.soiled | (pace > _LEAST_PACE))
         proven = ~dilate(~suspect, 3) & dilate(misses > _MISSES_FOR_PROOF, 3)
-        return LensEvidence(edges, energy, blank_frames, misses * blank, _grown(proven, suspect, _PATCH_REACH))
+        soiled = _grown(proven, suspect, _PATCH_REACH)
+
+        # Against the sky or straight ahead nothing passes, but there an outline gives the patch away.
+        cells = halved(halved(brightness))
+        slope = _slope(cells)
+        soft = (slope > _OUTLINE) & (detail < _SOFTNESS * slope) & (halved(valid) > 0.99)
+        # A picture that is blurred all over, by darkness or bad focus, tells nothing.
+        soft &= soft.sum((2, 3), keepdim=True) < _MOST_SOFT_SHARE * (slope > _OUTLINE).sum((2, 3), keepdim=True)
+        drives = (pace > _LEAST_PACE).float().mean((2, 3), keepdim=True) > _MOVING_SHARE
+        soft_frames = (self.soft_frames + torch.where(soft, drives.float(), -1)).clamp(0, 2 * _SOFT_FRAMES)
+        outlined = blurred((soft_frames >= _SOFT_FRAMES).float(), 2.0) > _OUTLINED_SHARE
+        # Dirt blocks light. Clouds have soft outlines too, but seldom make a small, deep dip.
+        outlined &= ~dilate(in_focus, 5) & (_dip(cells) > _DARKER)
+        soiled = soiled | _grown(outlined, outlined | blank, _INNER_REACH)
+        return LensEvidence(edges, energy, blank_frames, misses * blank, soft_frames, soiled)
+
+
+def _dip(maps: Maps) -> Maps:
+    """How much darker a cell is than the brightest cells to its left and to its right, the darker of the two."""
+    brightest, reach = F.pad(maps, (_DIP_REACH, _DIP_REACH - 1)), 1
+    while reach < _DIP_REACH:
+        brightest, reach = brightest[..., reach:].maximum(brightest[..., :-reach]), 2 * reach
+    return brightest[..., :-_DIP_REACH].minimum(brightest[..., _DIP_REACH:]) - maps
+
+
+def _slope(maps: Maps) -> Maps:
+    wide = F.pad(maps, (1, 1, 1, 1), mode="replicate")
+    return torch.hypot(wide[..., 1:-1, 2:] - wide[..., 1:-1, :-2], wide[..., 2:, 1:-1] - wide[..., :-2, 1:-1]) / 2
 
 
 def _grown(seeds: Cells, within: Cells, steps: int) -> Cells:
