@@ -3,6 +3,7 @@
 import argparse
 import logging
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -41,6 +42,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         _run(chosen.command, rest)
     except (InputError, OSError) as error:
         print(f"focusgs {chosen.command}: {error}", file=sys.stderr)
+        return 2
+    except (MemoryError, RuntimeError) as error:
+        # torch's CPU allocator has no exception type of its own.
+        if isinstance(error, RuntimeError) and not re.search("out of memory|can't allocate memory", str(error)):
+            raise
+        print(f"focusgs {chosen.command}: out of memory; what was finished is kept. {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
