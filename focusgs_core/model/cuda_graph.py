@@ -24,6 +24,11 @@ def map_tensors(change: Callable[..., Any], tree: Any, *others: Any) -> Any:
     return replace(tree, **{n: map_tensors(change, *(getattr(each, n) for each in (tree, *others))) for n in names})
 
 
+def _upload(slot: Tensor, values: Tensor) -> Tensor:
+    """Only a copy from pinned memory lets the host go on while the device is still busy."""
+    return slot.copy_(values.pin_memory() if slot.is_cuda and values.is_cpu else values, non_blocking=True)
+
+
 @dataclass(frozen=True)
 class _Capture:
     graph: torch.cuda.CUDAGraph
@@ -48,7 +53,7 @@ class GraphReplay:
             if key not in self._captures:
                 self._captures[key] = self._capture(forward, map_tensors(lambda t: t.to(device, copy=True), inputs))
             capture = self._captures[key]
-            map_tensors(lambda slot, values: slot.copy_(values, non_blocking=True), capture.inputs, inputs)
+            map_tensors(_upload, capture.inputs, inputs)
             capture.graph.replay()
             return map_tensors(Tensor.clone, capture.outputs)
 
