@@ -16,4 +16,5 @@ focusgs train-prior "${pictures[@]}" --validate-on "${held_out[@]}" --out "$out/
 
 mkdir -p "$out/drives"
 cp -rn "${drives[@]}" "$out/drives"
-focusgs train street@6 "$out/drives@1" --preset onboard --set "prior.starts_from=$out/prior" --out "$out/heads"
+focusgs train street@5 "$out/drives@1.5" "$data/lyft@1" "$data/kitti_object@0.5" \
+  --preset onboard --set "prior.starts_from=$out/prior" --out "$out/heads"

@@ -32,10 +32,7 @@ class Sightings:
     @property
     def quality(self) -> Float[Tensor, "camera point"]:
         """0 outside the picture; greater for a finer camera and away from the edge."""
-        return self.faded(_EDGE_FADE)
-
-    def faded(self, margin: float) -> Float[Tensor, "camera point"]:
-        inside_x, inside_y = (self.margin / margin).clamp(max=1).unbind(1)
+        inside_x, inside_y = (self.margin / _EDGE_FADE).clamp(max=1).unbind(1)
         return inside_x * inside_y * self.fineness
 
     def sample(self, maps: Float[Tensor, "camera channel rows columns"]) -> Float[Tensor, "camera channel point"]:

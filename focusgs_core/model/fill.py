@@ -18,6 +18,7 @@ from focusgs_core.geometry.quaternions import multiply_parts
 from focusgs_core.model.coverage import Sightings
 from focusgs_core.model.ground import Ground, ray_length
 from focusgs_core.model.layers import ResidualBlock, channels_last, inpaint, reduced_precision, shrink, zeroed
+from focusgs_core.model.road_fill import road_fill
 from focusgs_core.model.surfels import shape_surfels, surface_steps
 from focusgs_core.settings import Settings
 
@@ -34,12 +35,14 @@ _CHANNELS = 16
 class FillConfig(Settings):
     rows: Annotated[int, Field(ge=0, le=512, multiple_of=40)] = 0
     """Rows of the finest shell from pole to pole; the fill has 2 rows^2 + 1,600 Gaussians. 0 turns it off."""
+    road: bool = False
+    """With the shells, 7,000 more Gaussians that carry the road on through the blind zone around the vehicle."""
 
 
 class Fill(nn.Module):
     def __init__(self, config: FillConfig) -> None:
         super().__init__()
-        self.rows = config.rows
+        self.rows, self.has_road = config.rows, config.road
         self.refine = nn.Sequential(nn.Conv2d(7, _CHANNELS, 3, padding=1), ResidualBlock(_CHANNELS))
         self.head = zeroed(nn.Conv2d(_CHANNELS, 5, 1))
 
@@ -63,7 +66,8 @@ class Fill(nn.Module):
         nothing = torch.zeros_like(coarse_range)
         coarse = _shell(centre, coarse_color, coarse_range, nothing)
         far = _shell(centre, coarse_color, nothing + math.log(_BACKDROP_RANGE_M), nothing)
-        return Gaussians.concatenate([fine, coarse, far])
+        road = [road_fill(depth.detach(), inputs, ground)] if self.has_road else []
+        return Gaussians.concatenate([fine, coarse, far, *road])
 
 
 def _angles(rows: int, like: Tensor) -> tuple[Float[Tensor, "rows 1"], Float[Tensor, "1 columns"]]:
@@ -109,9 +113,17 @@ def _panorama(
     color = (colors * quality[:, None]).sum(0) / quality.sum(0).clamp(min=1e-9)
     seen = ((quality > 0) * samples[:, 5]).amax(0)
     color, reach, seen = (each.view(1, -1, *unseen_range.shape) for each in (color, reach, seen))
-    margin = len(unseen_range) // 2
-    wrapped = inpaint(*(F.pad(each, (margin, margin, 0, 0), mode="circular") for each in (color, seen)))
-    return wrapped[..., margin:-margin], reach, seen
+    color = _inpainted_around(color, seen)
+    # Again for the lower half alone, or the road under the car would take the sky's tint.
+    horizon = len(unseen_range) // 2
+    below = _inpainted_around(color[:, :, horizon:], seen[:, :, horizon:].clamp(min=1e-6))
+    return torch.cat([color[:, :, :horizon], below], dim=2), reach, seen
+
+
+def _inpainted_around(color: Tensor, known: Tensor) -> Float[Tensor, "1 3 rows columns"]:
+    margin = color.shape[-1] // 4
+    wrapped = (F.pad(each, (margin, margin, 0, 0), mode="circular") for each in (color, known))
+    return inpaint(*wrapped)[..., margin:-margin]
 
 
 def _shell(centre: Tensor, color: Tensor, log_range: Tensor, growth: Tensor) -> Gaussians:

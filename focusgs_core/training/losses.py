@@ -26,6 +26,16 @@ def log_depth_error(depth: Planes, truth: Planes, cameras: Cameras) -> Planes:
     return (depth.clamp(min=NEAR_PLANE_M) / truth.minimum(sky_depth).clamp(min=NEAR_PLANE_M)).log().abs()
 
 
+def random_window(planes: Tensor, size: tuple[int, int] | None) -> tuple[slice, ...]:
+    """An index for the same part of every camera's picture; for all of it if there is no size."""
+    if size is None:
+        return (slice(None),)
+    starts = (
+        int(torch.randint(max(whole - part, 0) + 1, ())) for whole, part in zip(planes.shape[1:], size, strict=True)
+    )
+    return slice(None), *(slice(start, start + part) for start, part in zip(starts, size, strict=True))
+
+
 def masked_lpips(lpips: Callable[[Images, Images], Tensor], rgb: Images, truth: Images, mask: Masks) -> Scalar:
     """The mean over cameras, with both pictures black outside the mask.
 

@@ -42,14 +42,14 @@ def ssim(drawn: Pictures, real: Pictures, region: Region = None) -> PerCamera:
 def ssim_map(drawn: Pictures, real: Pictures) -> Float[Tensor, "camera height-10 width-10"]:
     """For each pixel whose window lies inside the picture."""
     # Centred, so that float32 is enough for the variances.
-    a, b = drawn.clamp(0, 1) - 0.5, real - 0.5
+    a, b = (picture.permute(0, 3, 1, 2).contiguous() - 0.5 for picture in (drawn.clamp(0, 1), real))
     mean_a, mean_b, squares, product = (_blurred(values) for values in (a, b, a * a + b * b, a * b))
     unbiased = SSIM_WINDOW**2 / (SSIM_WINDOW**2 - 1)
     variances = unbiased * (squares - mean_a * mean_a - mean_b * mean_b)
     covariance = unbiased * (product - mean_a * mean_b)
     mean_a, mean_b = mean_a + 0.5, mean_b + 0.5
     luminance = (2 * mean_a * mean_b + 0.01**2) / (mean_a * mean_a + mean_b * mean_b + 0.01**2)
-    return (luminance * (2 * covariance + 0.03**2) / (variances + 0.03**2)).mean(-1)
+    return (luminance * (2 * covariance + 0.03**2) / (variances + 0.03**2)).mean(1)
 
 
 def ssim_in_region(similarity: Float[Tensor, "camera rows columns"], region: Region) -> PerCamera:
@@ -57,15 +57,16 @@ def ssim_in_region(similarity: Float[Tensor, "camera rows columns"], region: Reg
     return region_mean(similarity, None if region is None else region[:, edge:-edge, edge:-edge])
 
 
-def _blurred(values: Tensor) -> Tensor:
-    """Shifted sums, since a GPU's convolution would round to TF32."""
-    taps = [math.exp(-0.5 * ((tap - SSIM_WINDOW // 2) / _SSIM_SIGMA) ** 2) for tap in range(SSIM_WINDOW)]
-    for axis in (1, 2):
-        windows = values.unfold(axis, SSIM_WINDOW, 1).unbind(-1)
-        values = windows[0] * (taps[0] / sum(taps))
-        for window, tap in zip(windows[1:], taps[1:], strict=True):
-            values.add_(window, alpha=tap / sum(taps))
-    return values
+def _blurred(values: Float[Tensor, "camera channel height width"]) -> Tensor:
+    """As matrix products, which are quick to differentiate. A GPU's convolution would round to TF32."""
+    down, across = (_windows(length, values) for length in values.shape[-2:])
+    return down @ (values @ across.T)
+
+
+def _windows(length: int, like: Tensor) -> Float[Tensor, "length-10 length"]:
+    pixels, edge = torch.arange(length, dtype=like.dtype, device=like.device), SSIM_WINDOW // 2
+    offsets = pixels - pixels[edge:-edge, None]
+    return (-0.5 * (offsets / _SSIM_SIGMA) ** 2).masked_fill(offsets.abs() > edge, -math.inf).softmax(1)
 
 
 def depth_ratios(

@@ -1,23 +1,30 @@
 """The paper's loss: the whole render against every view, and the completion Gaussians alone inside the mask."""
 
 from dataclasses import replace
+from typing import Annotated, NamedTuple
 
 import torch
 import torch.nn.functional as F
-from pydantic import NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor, nn
 
 from focusgs_core.geometry import SKY_RANGE_M, Gaussians, PosedImages, Reconstruction, Sample
 from focusgs_core.model import FocusGS
 from focusgs_core.model.coverage import Sightings
 from focusgs_core.model.ground import Ground
+from focusgs_core.model.layers import reduced_precision
 from focusgs_core.model.priors.hub_depth import HubDepth
 from focusgs_core.render import render
 from focusgs_core.settings import Settings
-from focusgs_core.training.losses import Masks, Scalar, log_depth_error, masked_lpips, masked_mean
+from focusgs_core.training.losses import Masks, Scalar, log_depth_error, masked_lpips, masked_mean, random_window
 from focusgs_core.training.lpips import Lpips
+from focusgs_core.training.metrics import SSIM_WINDOW, ssim_map
+from focusgs_core.training.warped_pairs import warped_pair
 
 _MOST_VIEWS_SHOWN = 6
+_GOOD_ENOUGH_MSE = 1e-4
+
+WindowSide = Annotated[int, Field(ge=16)]
 
 
 class LossSettings(Settings):
@@ -31,10 +38,20 @@ class LossSettings(Settings):
     """Colour error, within each of those two."""
     mse: NonNegativeFloat = 0.0
     """Squared colour error, likewise."""
+    log_mse: NonNegativeFloat = 0.0
+    """The log of each view's squared error, likewise. Like PSNR, it lets no bad view drown out the good ones."""
+    ssim: NonNegativeFloat = 0.0
+    """1 - SSIM, in the novel views."""
     lpips: NonNegativeFloat = 0.05
-    """LPIPS, likewise."""
+    """LPIPS, in both kinds of view."""
+    lpips_window: tuple[WindowSide, WindowSide] | None = None
+    """To save time, take `lpips` in the novel views alone, in a random window of this height and width."""
+    max_input_views: PositiveInt | None = None
+    """To save time, compare the whole render with only this many of the input cameras, drawn at random."""
+    warp_m: NonNegativeFloat = 0.0
+    """A sample with depth but no novel view has one picture warped up to this far, and asks for the original back."""
     rendered_depth: NonNegativeFloat = 0.05
-    """Error of the rendered log depth, likewise."""
+    """Error of the rendered log depth, in both kinds of view."""
     depth: NonNegativeFloat = 0.05
     """Error of the model's own log depth map."""
     completion: NonNegativeFloat = 1.0
@@ -59,6 +76,17 @@ class LossSettings(Settings):
         return self
 
 
+class _Parts(NamedTuple):
+    """Weights within the comparison of one render."""
+
+    l1: float = 0
+    mse: float = 0
+    log_mse: float = 0
+    ssim: float = 0
+    lpips: float = 0
+    depth: float = 0
+
+
 class Objective(nn.Module):
     def __init__(self, model: FocusGS, settings: LossSettings) -> None:
         super().__init__()
@@ -74,22 +102,25 @@ class Objective(nn.Module):
     def forward(self, sample: Sample) -> dict[str, Tensor]:
         """The loss, and each of its terms before weighting."""
         weights, terms = self.settings, _Terms()
+        can_warp = sample.inputs.depth is not None and self.model.config.base == "pixel_aligned"
+        if weights.warp_m and sample.novel is None and can_warp:
+            sample = warped_pair(self.model, sample, weights.warp_m)
         scene = self.model(sample.inputs)
         inputs = self._taught(sample.inputs)
-        for kind, weight, views in (
-            ("input", weights.input_views, inputs),
-            ("novel", weights.novel_views, sample.novel),
-        ):
-            if weight and views is not None:
-                within = weights.l1, weights.mse, weights.lpips, weights.rendered_depth
-                self._compare(terms, kind, scene.gaussians, views, views.valid, *(weight * each for each in within))
+        both = _Parts(weights.l1, weights.mse, weights.log_mse, lpips=weights.lpips, depth=weights.rendered_depth)
+        if weights.input_views:
+            shown = torch.randperm(len(inputs))[: weights.max_input_views] if weights.max_input_views else slice(None)
+            parts = both._replace(lpips=0) if weights.lpips_window else both
+            self._compare(terms, "input", weights.input_views, parts, scene.gaussians, inputs[shown])
+        if weights.novel_views and sample.novel is not None:
+            parts = both._replace(ssim=weights.ssim)
+            self._compare(terms, "novel", weights.novel_views, parts, scene.gaussians, sample.novel)
         if self.completion_weight:
             first = scene.depth.numel()
             completion = scene.gaussians[first : first + self.model.config.completion.queries]
-            scaled = (
-                self.completion_weight * each for each in (1, 0, weights.completion_lpips, weights.completion_depth)
-            )
-            self._compare(terms, "completion", completion, inputs, scene.ambiguity, *scaled)
+            parts = _Parts(l1=1, lpips=weights.completion_lpips, depth=weights.completion_depth)
+            views = replace(inputs, valid=scene.ambiguity)
+            self._compare(terms, "completion", self.completion_weight, parts, completion, views)
         if weights.depth and inputs.depth is not None:
             error = log_depth_error(scene.depth, inputs.depth, inputs.cameras)
             terms.add("depth", weights.depth, masked_mean(error, inputs.valid & (inputs.depth > 0)))
@@ -116,23 +147,32 @@ class Objective(nn.Module):
         return sheets
 
     def _compare(
-        self, terms: "_Terms", kind: str, gaussians: Gaussians, views: PosedImages, mask: Masks, *weights: float
+        self, terms: "_Terms", kind: str, weight: float, parts: _Parts, scene: Gaussians, views: PosedImages
     ) -> None:
-        l1, mse, lpips, depth = weights
-        drawn, truth = render(gaussians, views.cameras), views.rgb
+        drawn, truth, mask = render(scene, views.cameras), views.rgb, views.valid
         difference = drawn.rgb - truth
-        squared = masked_mean(difference.square().mean(-1), mask)
-        terms.logged[f"{kind}/psnr"] = -10 * squared.detach().clamp(min=1e-10).log10()
-        if l1:
-            terms.add(f"{kind}/l1", l1, masked_mean(difference.abs().mean(-1), mask))
-        if mse:
-            terms.add(f"{kind}/mse", mse, squared)
-        if lpips and self.lpips is not None:
-            terms.add(f"{kind}/lpips", lpips, masked_lpips(self.lpips, drawn.rgb, truth, mask))
-        if depth and views.depth is not None:
+        squares = difference.square().mean(-1)
+        errors = {"mse": masked_mean(squares, mask)}
+        terms.logged[f"{kind}/psnr"] = -10 * errors["mse"].detach().clamp(min=1e-10).log10()
+        if parts.l1:
+            errors["l1"] = masked_mean(difference.abs().mean(-1), mask)
+        if parts.log_mse:
+            errors["log_mse"] = (torch.vmap(masked_mean)(squares, mask) / _GOOD_ENOUGH_MSE).log1p().mean()
+        if parts.ssim:
+            edge, shown = SSIM_WINDOW // 2, mask[..., None]
+            dissimilarity = 1 - ssim_map(drawn.rgb * shown, truth * shown)
+            errors["ssim"] = masked_mean(dissimilarity, mask[:, edge:-edge, edge:-edge])
+        if parts.lpips and self.lpips is not None:
+            window = random_window(mask, self.settings.lpips_window if kind == "novel" else None)
+            with reduced_precision(truth):
+                errors["lpips"] = masked_lpips(self.lpips, drawn.rgb[window], truth[window], mask[window])
+        if parts.depth and views.depth is not None:
             # Expected depth is divided by alpha; weighting by it keeps the gradient bounded where little was drawn.
             error = log_depth_error(drawn.depth, views.depth, views.cameras) * drawn.alpha.detach()
-            terms.add(f"{kind}/depth", depth, masked_mean(error, mask & (views.depth > 0)))
+            errors["depth"] = masked_mean(error, mask & (views.depth > 0))
+        for name, error in errors.items():
+            if share := getattr(parts, name):
+                terms.add(f"{kind}/{name}", weight * share, error)
 
     def _taught(self, inputs: PosedImages) -> PosedImages:
         if self.teacher is None:

@@ -1,6 +1,7 @@
 import shutil
 import sqlite3
 import tracemalloc
+from dataclasses import replace
 from operator import length_hint
 
 import numpy as np
@@ -13,6 +14,7 @@ from mcap.writer import CompressionType, IndexType
 from focusgs_core.errors import InputError
 from focusgs_core.geometry.poses import invert_pose
 from focusgs_core.ingest.settings import IngestSettings
+from focusgs_core.model import load_model
 from focusgs_core.sources import open_source
 from focusgs_core.sources.bag import BagSource, is_bag
 
@@ -43,8 +45,13 @@ def test_every_dialect_gives_the_same_frames(dialect, sweeps, tmp_path, caplog):
             list(open_source(path))
 
 
+@pytest.fixture(scope="module")
+def onboard():
+    return load_model("onboard", "cpu")
+
+
 @pytest.mark.parametrize("dialect", Dialects.ALL)
-def test_every_dialect_of_real_frames(dialect, real_data, tmp_path):
+def test_every_dialect_of_real_frames(dialect, real_data, onboard, tmp_path):
     frames = [frame.decoded(180, 320) for frame in open_source(real_data / "nuscenes") if frame.place == "scene-0103"][
         :2
     ]
@@ -67,6 +74,13 @@ def test_every_dialect_of_real_frames(dialect, real_data, tmp_path):
             # These two keep no pose for each image, and the mounts here have the first frame's motion in them.
             if dialect not in ("nuscenes2bag", "watonomous"):
                 np.testing.assert_allclose(view.camera_to_vehicle, truth.camera_to_vehicle, atol=1e-9)
+
+    unmasked = tuple(replace(views[0][name.upper()], mask=None) for name in found[0].names)
+    in_order = replace(frames[0], views=unmasked)
+    ours, theirs = (onboard.reconstruct(frame).gaussians[: 6 * 224 * 400] for frame in (found[0], in_order))
+    apart = (ours.means - theirs.means).norm(dim=1) / theirs.means.norm(dim=1)
+    assert apart.median() < 0.03 and (ours.colors - theirs.colors).abs().mean() < 0.02
+    assert (ours.opacities - theirs.opacities).abs().mean() < 0.012
 
 
 def split(path, sent):

@@ -44,7 +44,7 @@ def test_any_number_of_cameras_gives_a_fixed_count_and_the_same_result_twice(cou
     model, frame = stirred_model(), textured_frame(count)
     first = model.reconstruct(frame).gaussians
     model.reconstruct(textured_frame(3, seed=5))
-    assert first.source.bincount().tolist() == [count * PIXELS, 512, 4800]
+    assert first.source.bincount().tolist() == [count * PIXELS, 512, 4800 + 7000]
     assert is_sound(first)
     assert same_gaussians(first, model.reconstruct(frame).gaussians)
 
@@ -120,3 +120,19 @@ def test_a_vehicle_frame_far_off_the_ground_is_not_taken_for_it(origin_z):
     assert not guessed.known.any()
     assert torch.allclose(guessed.camera_height_m, torch.tensor(1.6))
     assert torch.allclose(told.camera_height_m, torch.tensor(1.5))
+
+
+def test_the_ground_under_the_vehicle_does_not_take_the_colour_of_the_sky():
+    image = np.full((*SIZE, 3), 80, np.uint8)
+    image[: SIZE[0] // 2 - 8] = (0, 100, 255)
+    frame = RigFrame(tuple(replace(view, picture=PixelPicture(image)) for view in textured_frame(6).views))
+    scene = build_model(load_config("tiny", {"completion": {"queries": 0}})).reconstruct(frame)
+    down = Cameras.from_arrays([intrinsics_from_fov(1.0, *SIZE)], [camera_pose((1, 0, 1.5), pitch=1.5)], *SIZE)
+    assert (render(scene.gaussians, down).rgb - 80 / 255).abs().max() < 0.02
+
+
+def test_a_smooth_surface_stays_closed_when_seen_four_times_as_large():
+    cameras = Cameras.from_arrays([intrinsics_from_fov(1.0, *SIZE)], [camera_pose((0, 0, 1.5))], *SIZE)
+    depth, values = torch.full((1, *SIZE), 8.0), PixelValues(*torch.zeros(7, 1, *SIZE))
+    wall = pixel_gaussians(torch.full((1, 3, *SIZE), 0.5), depth, torch.ones_like(depth), values, cameras)
+    assert render(wall, cameras.resized(4 * SIZE[0], 4 * SIZE[1])).alpha[0, 8:-8, 8:-8].min() > 0.85

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 from training.toys import wall_sample
 
 from focusgs_core.geometry import SKY_RANGE_M, GaussianSource
@@ -14,6 +15,7 @@ from focusgs_core.training.losses import log_depth_error, masked_lpips
 from focusgs_core.training.objective import Objective
 from focusgs_core.training.recipe import load_recipe, starting_model
 from focusgs_core.training.samples import open_samples
+from focusgs_core.training.warped_pairs import warped_pair
 
 
 class Blur(torch.nn.Module):
@@ -72,11 +74,48 @@ def test_depth_error_is_a_log_ratio_and_the_sky_is_a_sphere():
 
 def test_what_lies_under_a_mask_does_not_count(sample, monkeypatch):
     monkeypatch.setattr(objective_module, "Lpips", Blur)
-    objective, novel = tiny(lpips=1, mse=1), sample.novel
+    objective, novel = tiny(lpips=1, mse=1, log_mse=1, ssim=1), sample.novel
     valid = novel.valid & (torch.arange(56)[:, None] < 40)
     painted = replace(novel, pixels=novel.pixels * valid[..., None], depth=novel.depth.masked_fill(~valid, 1))
     losses = [objective(replace(sample, novel=replace(views, valid=valid)))["loss"] for views in (novel, painted)]
     assert losses[0] == losses[1] != objective(replace(sample, novel=painted))["loss"]
+
+
+def test_the_log_and_ssim_terms_follow_scikit_image(sample):
+    objective, novel = tiny(log_mse=1, ssim=1), replace(sample.novel, valid=torch.ones_like(sample.novel.valid))
+    terms = objective(replace(sample, novel=novel))
+    drawn = render(objective.model(sample.inputs).gaussians, novel.cameras).rgb.detach()
+    pairs = list(zip(novel.rgb.numpy(), drawn.numpy(), strict=True))
+    decibels = torch.tensor([peak_signal_noise_ratio(*pair, data_range=1) for pair in pairs])
+    alike = [structural_similarity(*pair, gaussian_weights=True, channel_axis=2, data_range=1) for pair in pairs]
+    assert terms["novel/log_mse"].item() == pytest.approx((1 + 10 ** (4 - decibels / 10)).log().mean().item(), abs=1e-3)
+    assert terms["novel/ssim"].item() == pytest.approx(1 - sum(alike) / len(alike), abs=1e-4)
+
+
+def test_a_window_of_lpips_and_fewer_input_views_cut_the_work(sample, monkeypatch):
+    monkeypatch.setattr(objective_module, "Lpips", Blur)
+    objective, shapes, cameras = tiny(lpips=1, lpips_window=(24, 200), max_input_views=1, completion=0), set(), []
+    objective.lpips.register_forward_pre_hook(lambda _, pictures: shapes.add(pictures[0].shape[1:3]))
+    monkeypatch.setattr(objective_module, "render", lambda *given: cameras.append(len(given[1])) or render(*given))
+    assert "input/lpips" not in objective(sample)
+    assert (shapes, cameras) == ({(24, 96)}, [1, len(sample.novel)])
+
+
+def test_a_warped_picture_is_what_the_shifted_camera_would_see(sample):
+    def wall(cameras):
+        """Across the road, 12 m ahead."""
+        depth = (12 - cameras.position[:, :1, None]) / cameras.rays()[:, 0]
+        return (0.5 + 0.4 * cameras.unproject(depth).sin()).permute(0, 2, 3, 1), depth
+
+    front = sample.inputs[:1]
+    rgb, depth = wall(front.cameras)
+    lone = replace(sample, inputs=replace(front, pixels=(255 * rgb).round().byte(), depth=depth), novel=None)
+    torch.manual_seed(0)
+    pair = warped_pair(tiny().model, lone, 3.0)
+    expected, valid = wall(pair.inputs.cameras)[0], pair.inputs.valid
+    assert torch.equal(pair.novel.pixels, lone.inputs.pixels) and valid.float().mean() > 0.5
+    assert (pair.inputs.rgb - expected)[valid].abs().mean() < 0.02 < 0.25 * (rgb - expected).abs().mean()
+    assert "novel/l1" in tiny(warp_m=2)(lone) and "novel/l1" not in tiny()(lone)
 
 
 def test_a_weight_of_zero_loads_nothing_and_a_bare_sample_still_trains(sample, monkeypatch):

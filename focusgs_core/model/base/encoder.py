@@ -46,7 +46,7 @@ class Encoder(nn.Module):
         self.image_features = ResNetPyramid(widths[0]) if config.resnet else None
         self.read_features = nn.Conv2d(widths[0] if config.resnet else prior_channels, widths[0], 1)
         self.read_pixels = nn.Conv2d(4, widths[0], FEATURE_STRIDE, FEATURE_STRIDE)
-        self.read_geometry = nn.Conv2d(16, widths[0], 1)
+        self.read_geometry = nn.Conv2d(10, widths[0], 1)
         self.blocks = nn.ModuleList(ResidualBlock(width) for width in widths)
         self.down = nn.ModuleList(nn.Conv2d(fine, coarse, 3, 2, 1) for fine, coarse in pairwise(widths))
         self.attention = nn.Sequential(*(AttentionBlock(widths[-1]) for _ in range(config.attention_blocks)))
@@ -59,7 +59,6 @@ class Encoder(nn.Module):
         rgb: Float[Tensor, "camera 3 height width"],
         log_depth: Float[Tensor, "camera height width"],
         presence: Float[Tensor, "camera height width"],
-        overlap_tint: Float[Tensor, "camera 3 rows columns"],
         prior_features: Float[Tensor, "camera channel rows columns"] | None,
         cameras: Cameras,
     ) -> Float[Tensor, "camera channel rows columns"]:
@@ -69,7 +68,6 @@ class Encoder(nn.Module):
         pixels = torch.cat([4 * rgb.permute(0, 2, 3, 1) - 2, 2 * relief.permute(0, 2, 3, 1)], dim=-1)
         log_focal = (cameras.focal / cameras.width).log()[..., None, None].expand(-1, -1, *size)
         geometry = [plucker_rays(cameras.resized(*size)), coarse_depth - 3, shrink(presence, FEATURE_STRIDE), log_focal]
-        geometry += [8 * overlap_tint, 8 * overlap_tint.abs()]
         with reduced_precision(rgb):
             maps = self.read_features(prior_features if self.image_features is None else self.image_features(rgb))
             maps = maps + self.read_pixels(pixels.permute(0, 3, 1, 2))

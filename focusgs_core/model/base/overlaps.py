@@ -1,54 +1,60 @@
-"""Where cameras overlap: one of them owns the Gaussians, and its colours meet the others' part of the way.
+"""Where cameras overlap, one of them owns the Gaussians.
 
-Without an owner, a wide camera's coarse Gaussians cover a narrow one's. Outside overlaps, every Gaussian keeps its
-own camera's exposure.
+Without an owner, a wide camera's coarse Gaussians cover a narrow one's, and every edge whose depth is off is doubled.
 """
 
-from dataclasses import dataclass
+import math
 
 import torch
 import torch.nn.functional as F
 from jaxtyping import Bool, Float
 from torch import Tensor
 
-from focusgs_core.geometry import Cameras
+from focusgs_core.geometry import NEAR_PLANE_M, Cameras
 from focusgs_core.model.coverage import Sightings
-from focusgs_core.model.layers import FEATURE_STRIDE, shrink
+from focusgs_core.model.layers import FEATURE_STRIDE, resize, shrink
 
-# A point this many times farther than what another camera sees there is hidden from that camera.
-_HIDDEN_RATIO = 1.6
-# Both cameras keep their Gaussians at the seam, so that a depth error opens no crack.
-_HANDOVER = (1.1, 1.5)
-_COLOR_FADE = 0.04
+# A point this many times farther than what the owner sees there is hidden from the owner, and so is kept.
+_HIDDEN_RATIO = 1.3
+_ALIKE_FOCALS = 1.1
+_SAME_WAY = 0.25  # radians
+# Gaussians this near to the owner's picture would bleed into it.
+_SEAM_PX = 1.5
 
 
-@dataclass(frozen=True)
-class Overlaps:
-    """At a quarter of the picture's size: blending finer detail would double every edge whose depth is off."""
+def precedence(cameras: Cameras) -> Float[Tensor, " camera"]:
+    """Higher for a finer camera. Among those that are alike, the front one and every second one from it come first.
 
-    ceded: Float[Tensor, "camera 1 rows columns"]  # 1 where another camera sees the point better
-    tint: Float[Tensor, "camera 3 rows columns"]  # from the pixel's colour to that of all who see its point
+    Those cameras then keep their whole picture, with no seam in it.
+    """
+    order = 1e-3 * torch.arange(len(cameras), device=cameras.K.device)
+    x, y = cameras.rotation[:, 0, 2], cameras.rotation[:, 1, 2]
+    heading = torch.atan2(y, x)
+    front = heading.gather(0, (x - 10 * order).argmax(0, keepdim=True))
+    turn = (heading - front + math.pi) % math.tau - math.pi
+    # Cameras that look the same way, such as a wide one and a telephoto, take one place in the ring.
+    has_place = ~((turn[None] - turn[:, None]).abs() < _SAME_WAY).tril(-1).any(1)
+    onward = turn[None] * turn[:, None].sign()
+    steps = (has_place & (onward > -_SAME_WAY) & (onward < turn[:, None].abs() - _SAME_WAY)).sum(1)
+    return 0.5 * cameras.focal.prod(1).log() + math.log(_ALIKE_FOCALS) * (steps % 2 == 0) - order
 
 
 @torch.no_grad()
-def find_overlaps(
-    rgb: Float[Tensor, "camera 3 height width"],
-    log_depth: Float[Tensor, "camera height width"],
-    valid: Bool[Tensor, "camera height width"],
-    cameras: Cameras,
-) -> Overlaps:
-    depth, colors = shrink(log_depth, FEATURE_STRIDE).exp(), F.avg_pool2d(rgb, FEATURE_STRIDE)
+def owned_pixels(
+    log_depth: Float[Tensor, "camera height width"], valid: Bool[Tensor, "camera height width"], cameras: Cameras
+) -> Bool[Tensor, "camera height width"]:
+    """The valid pixels whose point no camera of higher precedence sees."""
+    depth = shrink(log_depth, FEATURE_STRIDE).exp()
     points = cameras.resized(*depth.shape[-2:]).unproject(depth[:, 0])
     sightings = Sightings.of(points.transpose(0, 1).flatten(1), cameras)
-    theirs = sightings.sample(torch.cat([colors, depth, shrink(valid.float(), FEATURE_STRIDE)], dim=1))
-    in_sight = (theirs[:, 4] > 0.99) & (sightings.depth < _HIDDEN_RATIO * theirs[:, 3])
-
-    quality = sightings.quality
-    own_quality = torch.diagonal(quality.unflatten(1, (len(cameras), -1))).T.flatten()
-    advantage = (quality * in_sight).amax(0) / own_quality.clamp(min=1e-9)
-    ceded = ((advantage - _HANDOVER[0]) / (_HANDOVER[1] - _HANDOVER[0])).clamp(0, 1)
-
-    say = sightings.faded(_COLOR_FADE) * in_sight
-    difference = theirs[:, :3] - colors.transpose(0, 1).flatten(1)
-    tint = (difference * say[:, None]).sum(0) / say.sum(0).clamp(min=1e-9)
-    return Overlaps(ceded.view_as(depth), tint.view(3, -1, *depth.shape[-2:]).transpose(0, 1))
+    seen = torch.cat([F.max_pool2d(depth, 3, 1, 1), shrink(valid.float(), FEATURE_STRIDE)], dim=1)
+    their_depth, their_valid = sightings.sample(seen).unbind(1)
+    rank = precedence(cameras)
+    rivals = (rank[:, None] > rank).repeat_interleave(depth[0].numel(), dim=1)
+    rivals = rivals & (sightings.depth > NEAR_PLANE_M) & (sightings.depth < _HIDDEN_RATIO * their_depth)
+    # A distance, unlike a mask, can be enlarged and still put the seam on the right pixel.
+    margin_x, margin_y = (1 - sightings.place.abs()).unbind(1)
+    inside_px = torch.minimum(margin_x * (cameras.width / 2), margin_y * (cameras.height / 2)) + _SEAM_PX
+    inside_px = inside_px.minimum(2 * FEATURE_STRIDE * (their_valid - 0.5)).clamp(min=-FEATURE_STRIDE)
+    inside_px = torch.where(rivals, inside_px, -FEATURE_STRIDE).amax(0)
+    return valid & (resize(inside_px.view_as(depth), valid.shape[-2:])[:, 0] < 0)

@@ -8,11 +8,11 @@ from torch import nn
 
 from focusgs_core.geometry import SKY_RANGE_M, PosedImages
 from focusgs_core.model.base.encoder import Encoder, EncoderConfig
-from focusgs_core.model.base.overlaps import find_overlaps
+from focusgs_core.model.base.overlaps import owned_pixels
 from focusgs_core.model.base.pixel_gaussians import PixelValues, pixel_gaussians
 from focusgs_core.model.base.scene import BaseScene
 from focusgs_core.model.ground import Ground, ray_length
-from focusgs_core.model.layers import PixelHead, resize
+from focusgs_core.model.layers import PixelHead
 from focusgs_core.model.priors import DepthPrior, PriorConfig
 from focusgs_core.model.priors.prior import Correction
 from focusgs_core.settings import Settings
@@ -22,9 +22,7 @@ class HeadConfig(Settings):
     depth_freedom: Annotated[float, Field(ge=0, le=6)] = 0.005
     """How far the head may move a Gaussian from the prior, in log depth."""
     one_owner: bool = True
-    """In an overlap, keep only the Gaussians of the camera that sees it best."""
-    blend_overlaps: bool = True
-    """In an overlap, meet the other cameras' exposure part of the way, which softens the seam."""
+    """In an overlap, keep only the Gaussians of the camera that sees it finest."""
 
 
 class PixelAlignedBase(nn.Module):
@@ -34,7 +32,7 @@ class PixelAlignedBase(nn.Module):
         self.channels = encoder.widths[0]
         self.prior = DepthPrior(prior)
         self.encoder = Encoder(encoder, prior.network.widths[-1] if prior.network else 0)
-        self.head = PixelHead(self.channels, 2 + len(PixelValues._fields))
+        self.head = PixelHead(self.channels, 1 + len(PixelValues._fields))
 
     def forward(self, inputs: PosedImages, ground: Ground, correct: Correction | None = None) -> BaseScene:
         cameras, rgb = inputs.cameras, inputs.rgb.permute(0, 3, 1, 2)
@@ -43,14 +41,10 @@ class PixelAlignedBase(nn.Module):
             prior = correct(prior)
         sky_depth = SKY_RANGE_M / ray_length(cameras)
         depth = torch.where(prior.sky, sky_depth, prior.log_depth.exp())
-        log_depth, size = depth.log(), depth.shape[-2:]
-        overlaps, presence = find_overlaps(rgb, log_depth, inputs.valid, cameras), inputs.valid.float()
-        if self.config.one_owner:
-            presence = presence * (1 - resize(overlaps.ceded, size)[:, 0])
-        features = self.encoder(rgb, log_depth, presence, overlaps.tint, prior.features, cameras)
-        depth_change, tinting, *values = self.head(features).unbind(0)
+        log_depth = depth.log()
+        presence = (owned_pixels(log_depth, inputs.valid, cameras) if self.config.one_owner else inputs.valid).float()
+        features = self.encoder(rgb, log_depth, presence, prior.features, cameras)
+        depth_change, *values = self.head(features).unbind(0)
         depth = torch.where(prior.sky, sky_depth, depth * (self.config.depth_freedom * depth_change.tanh()).exp())
-        if self.config.blend_overlaps:
-            rgb = torch.addcmul(rgb.contiguous(), resize(overlaps.tint.contiguous(), size), 1 + tinting[:, None])
         gaussians = pixel_gaussians(rgb, depth, presence, PixelValues(*values), cameras)
         return BaseScene(gaussians, depth, prior.sky, features)

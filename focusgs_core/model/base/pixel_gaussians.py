@@ -12,12 +12,13 @@ from focusgs_core.geometry.quaternions import left_product_matrix, quaternions_f
 from focusgs_core.model.ground import ray_length
 from focusgs_core.model.surfels import Plane, shape_surfels, surface_steps
 
-_RADIUS_PX = 0.25
-_STRETCH = 2.0
+_RADIUS_PX = (0.15, 0.6)
+_SMOOTH_CONTRAST = 0.03
+_STRETCH = 12.0
 _STEEPEST_SLOPE = 40.0
 _OPACITY_LOGIT = 4.6
 # The share of a pixel that a nearer neighbour's Gaussian takes, given the 0.3 px^2 that rasterizers add.
-_BLEED = 0.25
+_BLEED = 0.26
 _SHARPENING_ROUNDS = 2
 
 
@@ -41,13 +42,15 @@ def pixel_gaussians(
     length = ray_length(cameras)
     focal_x, focal_y = cameras.focal[..., None, None].unbind(1)
     step_x, step_y = surface_steps((depth.detach() * length).log())
-    radius = values.radius.clamp(-3, 3).exp() * depth * (_RADIUS_PX * (focal_x * focal_y).rsqrt())
-    stretch = _STRETCH * (2 * values.stretch).clamp(-4, 5).exp()
+    rgb = rgb.contiguous()
+    radius_px = _radius_px(rgb, values.radius)
+    radius = radius_px * depth * (focal_x * focal_y).rsqrt()
+    stretch = _STRETCH * (2 * values.stretch).clamp(-5, 3.5).exp()
     turn, scales = shape_surfels(step_x * length * focal_x, step_y * length * focal_y, radius, stretch, _STEEPEST_SLOPE)
     camera_turn = left_product_matrix(quaternions_from_rotations(cameras.rotation))
     quats = _onto_rays(turn, cameras, length).flatten(2).mT @ camera_turn.mT
 
-    colors = _sharpened(rgb.contiguous(), depth.detach(), _BLEED * (1 + values.sharpening))
+    colors = _sharpened(rgb, depth.detach(), _BLEED * (1 + values.sharpening))
     colors = torch.add(colors, torch.stack([values.red, values.green, values.blue], dim=1), alpha=0.1).clamp(0, 1)
     return Gaussians(
         means=cameras.unproject(depth).permute(0, 2, 3, 1).reshape(-1, 3),
@@ -57,6 +60,14 @@ def pixel_gaussians(
         colors=colors.permute(0, 2, 3, 1).reshape(-1, 3),
         source=depth.new_full((count * cameras.height * cameras.width,), int(GaussianSource.BASE), dtype=torch.uint8),
     )
+
+
+def _radius_px(rgb: Float[Tensor, "camera 3 height width"], change: Plane) -> Plane:
+    """Wide enough to close the surface where the picture is smooth; small where a wide Gaussian would blur it."""
+    left, right, above, below = _neighbours(rgb[:, 1:2])
+    contrast = ((right - left).abs() + (below - above).abs())[:, 0]
+    smallest, largest = _RADIUS_PX
+    return smallest + (largest - smallest) * (change + 1 - contrast.div(_SMOOTH_CONTRAST).sqrt()).mul(2).sigmoid()
 
 
 def _onto_rays(turn: tuple[Plane, ...], cameras: Cameras, length: Plane) -> Float[Tensor, "camera 4 height width"]:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from focusgs_core.geometry import Gaussians, GaussianSource, PosedImages
 from focusgs_core.model.base.scene import BaseScene
+from focusgs_core.model.completion.backgrounds import behind_edges
 from focusgs_core.model.completion.cross_attention import BestViews, DeformableCrossAttention
 from focusgs_core.model.completion.queries import CUES, Queries, queries_in_box, queries_in_mask
 from focusgs_core.model.layers import feed_forward, reduced_precision, zeroed
@@ -32,6 +33,8 @@ class CompletionConfig(Settings):
     """A ray segment's length per metre of depth."""
     thickness_abs_m: Annotated[float, Field(ge=0)] = 0.5
     """A ray segment's length at depth zero."""
+    behind_edges: bool = False
+    """Start a query's Gaussian from the background behind its edge, where the paper starts from the query itself."""
     blocks: Annotated[int, Field(ge=1, le=32)] = 4
     """Rounds of sparse convolution, cross-attention and MLP."""
     channels: Annotated[int, Field(ge=1, le=2048)] = 128
@@ -101,7 +104,8 @@ class StructureCompletion(nn.Module):
             for block in self.blocks:
                 state = block(state, neighbours, base.features, views)
             state = self.decoder(state)
-        return _decode(self.head(state.float()), queries)
+        starts = behind_edges(queries, base, inputs) if config.behind_edges else (queries, _OPACITY_LOGIT)
+        return _decode(self.head(state.float()), *starts)
 
     def draw_queries(self, depth: Tensor, mask: Tensor, inputs: PosedImages) -> Queries:
         config = self.config
@@ -114,7 +118,7 @@ class StructureCompletion(nn.Module):
         return (offset * (reach.asinh() / reach / self.config.voxel_m)).floor().long()
 
 
-def _decode(values: Float[Tensor, "query 14"], queries: Queries) -> Gaussians:
+def _decode(values: Float[Tensor, "query 14"], queries: Queries, opacity_logit: Tensor | float) -> Gaussians:
     """Offsets and sizes are in the query's own pixels, so near and far queries learn alike."""
     sidestep, depth_step, log_scales, turn, opacity, color = values.split([2, 1, 3, 4, 1, 3], dim=1)
     right, down, ray = queries.axes.unbind(1)
@@ -125,7 +129,7 @@ def _decode(values: Float[Tensor, "query 14"], queries: Queries) -> Gaussians:
         means=queries.position + offset,
         quats=F.normalize(torch.cat([turn[:, :1] + 1, turn[:, 1:]], dim=1), dim=1),
         scales=_RADIUS_PX * right.norm(dim=1, keepdim=True) * farther * (2.5 * (0.4 * log_scales).tanh()).exp(),
-        opacities=(opacity[:, 0] + _OPACITY_LOGIT).sigmoid() * queries.alive,
+        opacities=(opacity[:, 0] + opacity_logit).sigmoid() * queries.alive,
         colors=(queries.color + 0.25 * color).clamp(0, 1),
         source=values.new_full((len(values),), int(GaussianSource.COMPLETION), dtype=torch.uint8),
     )

@@ -4,11 +4,11 @@ The draws are low-discrepancy sequences, not random numbers: they cover more eve
 queries on every device.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from focusgs_core.geometry import PosedImages
@@ -25,6 +25,7 @@ _SCENE_BOX_M = ((-50.0, 50.0), (-50.0, 50.0), (-3.0, 12.0))
 class Queries:
     """Each query belongs to a pixel. `axes` are that pixel's steps right and down, and its ray, all at its depth."""
 
+    pixel: Int[Tensor, " query"]  # counted through all cameras
     position: Float[Tensor, "query 3"]
     axes: Float[Tensor, "query 3 3"]
     color: Float[Tensor, "query 3"]
@@ -55,7 +56,7 @@ def queries_in_mask(
     middle = depth.flatten()[pixel]
     along = even_draws(count, depth)[0] - 0.5
     query_depth = (middle + along * (thickness[0] * middle + thickness[1])).maximum(0.25 * middle)
-    return _describe(pixel, query_depth, depth, inputs, total > 0)
+    return describe(pixel, query_depth, depth, inputs, total > 0)
 
 
 def queries_in_box(depth: Float[Tensor, "camera height width"], inputs: PosedImages, count: int) -> Queries:
@@ -68,11 +69,24 @@ def queries_in_box(depth: Float[Tensor, "camera height width"], inputs: PosedIma
     _, height, width = depth.shape
     x, y = (0.5 + 0.5 * sightings.place[camera, :, each]).clamp(0, 1 - 1e-6).unbind(1)
     pixel = (camera * height + (y * height).long()) * width + (x * width).long()
-    found = _describe(pixel, sightings.depth[camera, each].clamp(min=1), depth, inputs, inputs.valid.any())
-    return Queries(points.T, found.axes, found.color, found.cues, found.alive)
+    found = describe(pixel, sightings.depth[camera, each].clamp(min=1), depth, inputs, inputs.valid.any())
+    return replace(found, position=points.T)
 
 
-def _describe(pixel: Tensor, query_depth: Tensor, depth: Tensor, inputs: PosedImages, alive: Tensor) -> Queries:
+def look_around(like: Tensor) -> tuple[Int[Tensor, " 5"], Int[Tensor, " 5"]]:
+    """Rows and columns from a pixel to itself, and to the left, to the right, above and below."""
+    order = torch.arange(5, device=like.device)
+    step = _LOOK_AROUND_PX * (1 - 2 * (order % 2))
+    return step * (order > 2), step * ((order > 0) & (order < 3))
+
+
+def moved(pixel: Tensor, down: Tensor, right: Tensor, height: int, width: int) -> Tensor:
+    """No further than the edge of its own picture."""
+    camera, row, column = pixel // (height * width), pixel // width % height, pixel % width
+    return (camera * height + (row + down).clamp(0, height - 1)) * width + (column + right).clamp(0, width - 1)
+
+
+def describe(pixel: Tensor, query_depth: Tensor, depth: Tensor, inputs: PosedImages, alive: Tensor) -> Queries:
     _, height, width = depth.shape
     camera, row, column = pixel // (height * width), pixel // width % height, pixel % width
     cameras = inputs.cameras[camera]
@@ -83,15 +97,10 @@ def _describe(pixel: Tensor, query_depth: Tensor, depth: Tensor, inputs: PosedIm
     axes = axes * query_depth[:, None, None]
 
     # What lies beside the pixel tells a query which side of the edge it is on, and what the background looks like.
-    reach = _LOOK_AROUND_PX
-    beside = [
-        (camera * height + (row + dy).clamp(0, height - 1)) * width + (column + dx).clamp(0, width - 1)
-        for dy, dx in ((0, -reach), (0, reach), (-reach, 0), (reach, 0))
-    ]
-    around = torch.stack([pixel, *beside], dim=1)
+    around = moved(pixel[:, None], *look_around(depth), height, width)
     relief = (depth.flatten()[around] / query_depth[:, None]).log()
     farthest = around.gather(1, relief.argmax(1, keepdim=True))[:, 0]
     color, background = (inputs.pixels.flatten(0, 2)[index] / 255 for index in (pixel, farthest))
     cues = [(2 * relief).tanh(), 4 * color - 2, 4 * (background - color), F.normalize(ray, dim=1)]
     cues.append(query_depth.log()[:, None] - 3)
-    return Queries(cameras.position + axes[:, 2], axes, color, torch.cat(cues, dim=1), alive)
+    return Queries(pixel, cameras.position + axes[:, 2], axes, color, torch.cat(cues, dim=1), alive)

@@ -6,5 +6,5 @@ prior:
 encoder: {widths: [16, 16], attention_blocks: 1}
 head: {depth_freedom: 1.0}
 ambiguity: {dilation_px: 3}
-completion: {queries: 512, blocks: 1, channels: 16, heads: 2, voxel_m: 1.0}
-fill: {rows: 40}
+completion: {queries: 512, blocks: 1, channels: 16, heads: 2, voxel_m: 1.0, behind_edges: true}
+fill: {rows: 40, road: true}

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import torch
 import torch.nn.functional as F
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from pydantic import Field
 from torch import Tensor, nn
 
@@ -27,6 +27,8 @@ from focusgs_core.settings import Settings
 
 _FARTHEST_GROUND_M = 80.0
 _TYPICAL_DEPTH_M = 15.0
+# A pale wall that is taken for sky tears a hole; some sky that clings to a roof does little harm.
+_SURE_OF_SKY = 2.0
 _CLIMB_FREQUENCIES = (3, 9, 27)
 _CUES = 10 + 2 * len(_CLIMB_FREQUENCIES)
 
@@ -54,6 +56,10 @@ class DepthGuess:
     log_depth: Float[Tensor, "camera height width"]  # of the nearest thing that is not sky
     sky_logit: Float[Tensor, "camera height width"]
     features: Float[Tensor, "camera channel rows columns"]
+
+    @property
+    def sky(self) -> Bool[Tensor, "camera height width"]:
+        return self.sky_logit > _SURE_OF_SKY
 
 
 class DepthNetwork(nn.Module):

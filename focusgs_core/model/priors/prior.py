@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from focusgs_core.geometry import SKY_RANGE_M, PosedImages
 from focusgs_core.model.ground import Ground
 from focusgs_core.model.layers import resize
+from focusgs_core.model.priors.agreement import change_to_agree
 from focusgs_core.model.priors.anchor import anchored
 from focusgs_core.model.priors.hub_depth import HubDepth
 from focusgs_core.model.priors.network import DepthNetwork, DepthNetworkConfig
@@ -31,6 +32,8 @@ class PriorConfig(Settings):
     """The transformers depth model, by hub name or folder, for `metric_model` and `relative_model`."""
     network: DepthNetworkConfig | None = DepthNetworkConfig()
     """The built-in network. It may be null if neither `kind` nor the encoder uses it."""
+    agree_in_overlaps: bool = True
+    """Draw the guesses of cameras that see the same surface toward each other."""
     starts_from: str | None = None
     """A trained model, by name or folder, whose built-in network a new model starts with."""
     frozen: bool = False
@@ -86,7 +89,9 @@ class DepthPrior(nn.Module):
             log_depth = torch.full_like(rgb[:, 0], math.log(_UNINFORMED_DEPTH_M))
             sky = torch.zeros_like(inputs.valid)
         else:
-            log_depth, sky = guess.log_depth, guess.sky_logit > 0
+            log_depth, sky = guess.log_depth, guess.sky
+        if self.config.agree_in_overlaps and self.config.kind != "none":
+            log_depth = log_depth + change_to_agree(log_depth, inputs.valid & ~sky, inputs.cameras)
         if self.config.kind == "files" and inputs.depth is not None:
             log_depth = anchored(log_depth, inputs.depth)
             sky = torch.where(inputs.depth > 0, inputs.depth.isinf(), sky)

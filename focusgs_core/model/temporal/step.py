@@ -11,6 +11,7 @@ from focusgs_core.model.filters import Maps, enlarged, halved
 from focusgs_core.model.focusgs import FocusGS
 from focusgs_core.model.ground import Ground
 from focusgs_core.model.priors.prior import Prior
+from focusgs_core.model.road_fill import ROAD_GAUSSIANS, still_unseen
 from focusgs_core.model.temporal.lidar import lidar_correction
 from focusgs_core.model.temporal.memory import Remembered, carried_forward, worth_remembering
 from focusgs_core.model.temporal.parallax import Parallax, Surfaces, expected_source, find_parallax
@@ -89,6 +90,9 @@ class _Frame:
             memory = Remembered.nothing(self.settings.memory, scene.depth.device)
         else:
             memory = carried_forward(past.memory, past.sight.gaussians, given.motion, given.elapsed_s, scene)
+            if self.model.fill is not None and self.model.fill.has_road:
+                road = scene.gaussians[-ROAD_GAUSSIANS:]
+                road.opacities.mul_(still_unseen(road, memory.gaussians))
         scene = replace(scene, gaussians=Gaussians.concatenate([scene.gaussians, memory.gaussians]))
         scale = scene.depth.new_zeros(()) if self.parallax is None else self.parallax.scale
         return StepOutput(self._labelled(scene), Past(sight, memory, scale))

@@ -21,8 +21,6 @@ _SLOPE_WEIGHT = 2.0
 _SMOOTHNESS_WEIGHT = 0.3
 _SKY_WEIGHT = 0.5
 _SCORED_DEPTH_M = 80.0
-# Where depth is in doubt the guess leans near: too far is the worse mistake for a vehicle, and has no bound.
-_LEANING = 0.25
 
 
 def depth_network(model: FocusGS) -> DepthNetwork:
@@ -50,7 +48,7 @@ class PriorObjective(nn.Module):
         guess, generated = self.guess(batch), batch.generated.float()
         known = batch.images.valid & (batch.sky != SKY)
         error = guess.log_depth - batch.images.depth.clamp(0.1, FARTHEST_DEPTH_M).log()
-        depth_error = _picture_means(error.abs() + _LEANING * error, known)
+        depth_error = _picture_means(error.abs(), known)
         sky_error = F.binary_cross_entropy_with_logits(guess.sky_logit, (batch.sky == SKY).float(), reduction="none")
         roughness = torch.stack([_roughness(error, known, step) for step in (1, 3, 9)]).mean(0)
         terms = {
@@ -73,7 +71,7 @@ class PriorObjective(nn.Module):
             batch = batch.to(self.model.device)
             guess, truth = self.guess(batch), batch.images.depth
             assert truth is not None
-            depth = guess.log_depth.exp().masked_fill(guess.sky_logit > 0, torch.inf).clamp(max=_SCORED_DEPTH_M)
+            depth = guess.log_depth.exp().masked_fill(guess.sky, torch.inf).clamp(max=_SCORED_DEPTH_M)
             scored = (truth > 0) & (truth < _SCORED_DEPTH_M)
             errors.append(_picture_means((depth / truth.clamp(min=0.1) - 1).abs(), scored))
         return torch.cat(errors).mean().item()
