@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from focusgs_core.model import load_model as load_model
     from focusgs_core.model.temporal import SceneTracker as SceneTracker
     from focusgs_core.model.temporal import TemporalSettings as TemporalSettings
+    from focusgs_core.outputs.exposure import match_exposure as match_exposure
     from focusgs_core.outputs.splat_files import load_gaussians as load_gaussians
     from focusgs_core.outputs.splat_files import save_gaussians as save_gaussians
     from focusgs_core.render import Rendering as Rendering
@@ -38,6 +39,7 @@ _HOMES = {
     "TemporalSettings": "model.temporal",
     "load_gaussians": "outputs.splat_files",
     "load_model": "model",
+    "match_exposure": "outputs.exposure",
     "open_source": "sources",
     "render": "render",
     "save_gaussians": "outputs.splat_files",

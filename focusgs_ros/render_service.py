@@ -64,5 +64,5 @@ def _camera(info: CameraInfo, pose: Pose) -> Cameras:
 
 
 def _response(latest: FrameMessages, camera: Cameras) -> Render.Response:
-    images = serialized_view(latest.scene, camera, latest.frame.stamp_ns or 0)
+    images = serialized_view(latest.scene, camera, latest.frame.stamp_ns or 0, latest.settings.match_exposure)
     return Render.Response(success=True, **{plane: deserialize_message(data, Image) for plane, data in images.items()})

@@ -53,6 +53,8 @@ class Arguments(ModelFlags):
     """The axes of the splat files. With `viewer`, the scene stands upright in web viewers."""
     views: dict[str, ViewSettings] = DEFAULT_VIEWS
     """The novel views, by name."""
+    match_exposure: bool = False
+    """Even out the cameras' exposure in those views. The Gaussians that are written keep each camera's own."""
     video: VideoSettings = VideoSettings()
     """A video of the drive. Adding it to a finished run reconstructs nothing again."""
     rig: str | None = None
@@ -87,7 +89,8 @@ def reconstruct(arguments: Arguments) -> list[str]:
     frames = reader.started(arguments.source)
     folder = RunFolder(arguments.out)
     with folder.claimed(_made_from(arguments, model), arguments.overwrite, rank):
-        bag = topics_bag(folder, arguments.views, arguments.ingest.base_frame) if arguments.topics_bag else None
+        views, base_frame = arguments.views, arguments.ingest.base_frame
+        bag = topics_bag(folder, views, arguments.match_exposure, base_frame) if arguments.topics_bag else None
         with background_jobs(IO_THREADS) as start, bag or nullcontext() as record:
             writer = FrameWriter(folder, arguments.outputs, arguments.axes, reader.frame_count, start)
             tracker = SceneTracker(model, arguments.temporal, arguments.ingest.lidar_topic)
@@ -148,7 +151,7 @@ def _reconstruct_frames(
         seconds = time.perf_counter() - started
         if record is not None:
             record(decoded.frame, scene)
-        drawn = render_views(scene.gaussians, views)
+        drawn = render_views(scene, {name: view.camera() for name, view in views.items()}, arguments.match_exposure)
         writer.write(decoded, FrameResult(decoded.frame, on_cpu, on_cpu.sensor_depth(), drawn, seconds))
 
 
@@ -170,7 +173,7 @@ def _made_from(arguments: Arguments, model: FocusGS) -> dict[str, Any]:
         if isinstance(values, torch.Tensor) and not values.is_quantized:
             weights = zlib.crc32(values.cpu().reshape(-1).view(torch.uint8).numpy().data, weights)
     source = Path(arguments.source).expanduser()
-    return arguments.model_dump(mode="json", include={"axes", "views", "ingest", "temporal"}) | {
+    return arguments.model_dump(mode="json", include={"axes", "views", "match_exposure", "ingest", "temporal"}) | {
         "source": str(source.resolve()) if source.exists() else arguments.source,
         "outputs": sorted(set(arguments.outputs)),
         "model": model.config.model_dump(mode="json"),

@@ -8,13 +8,17 @@ import torch
 from jaxtyping import Float64
 from pydantic import Field
 
-from focusgs_core.geometry import Cameras, Gaussians
+from focusgs_core.geometry import Cameras, Gaussians, Reconstruction
 from focusgs_core.geometry.cameras import intrinsics_from_fov
 from focusgs_core.geometry.poses import Pose, camera_pose
+from focusgs_core.outputs import exposure
+from focusgs_core.outputs.enlarging import widened
+from focusgs_core.outputs.frame_files import CameraRecord
 from focusgs_core.render import Rendering, render
 from focusgs_core.settings import Rpy, Settings
 
 MAX_VIEW_SIDE = 8192
+_SLIGHTLY_FINER = 1.25  # times the inputs' focal length
 
 
 class ViewSettings(Settings):
@@ -50,14 +54,25 @@ DEFAULT_VIEWS = {
 }
 
 
-def render_views(gaussians: Gaussians, views: Mapping[str, ViewSettings]) -> dict[str, Rendering]:
-    """Each rendering holds one camera and lies on the CPU."""
-    return render_cameras(gaussians, {name: view.camera() for name, view in views.items()})
+def render_views(scene: Reconstruction, cameras: Mapping[str, Cameras], match_exposure: bool) -> dict[str, Rendering]:
+    """A camera much finer than the inputs gets Gaussians that are wide enough to keep surfaces opaque."""
+    gaussians = exposure.match_exposure(scene) if match_exposure and cameras else scene.gaussians
+    seen_by = scene.cameras
+    limit_px = _SLIGHTLY_FINER * float(seen_by.focal[:, 0].median())
+    focals = {name: float(camera.focal.max()) for name, camera in cameras.items()}
+    drawn = render_cameras(gaussians, {name: cameras[name] for name in cameras if focals[name] <= limit_px})
+    inputs = [
+        CameraRecord(name="", file_stem="", height=seen_by.height, width=seen_by.width, K=K, camera_to_vehicle=pose)
+        for K, pose in zip(seen_by.K.tolist(), seen_by.camera_to_vehicle.tolist(), strict=True)
+    ]
+    for name in [name for name in cameras if name not in drawn]:
+        drawn |= render_cameras(widened(gaussians, inputs, focals[name]), {name: cameras[name]})
+    return {name: drawn[name] for name in cameras}
 
 
 @torch.no_grad()
 def render_cameras(gaussians: Gaussians, cameras: Mapping[str, Cameras]) -> dict[str, Rendering]:
-    """Draw single cameras of any sizes, those of one size in one batch."""
+    """Draw single cameras of any sizes, those of one size in one batch. The renderings lie on the CPU."""
     by_size: dict[tuple[int, int], list[str]] = {}
     for name, camera in cameras.items():
         by_size.setdefault((camera.height, camera.width), []).append(name)

@@ -11,7 +11,8 @@ from filelock import FileLock
 
 import focusgs_core as fgs
 from focusgs_core.model import FocusGS, build_model, load_config, save_model
-from focusgs_core.outputs.views import DEFAULT_VIEWS
+from focusgs_core.outputs import exposure
+from focusgs_core.outputs.views import DEFAULT_VIEWS, render_views
 
 
 def files(folder):
@@ -46,7 +47,7 @@ def test_run_writes_what_the_python_api_gives(run, clip, out, tiny_model, caplog
     assert np.array_equal(png(folder / "ambiguity/back.png"), scene.ambiguity[1] * 255)
     np.testing.assert_allclose(png(folder / "depth/back.png") / 256, scene.sensor_depth()[1].clamp(max=256), atol=0.004)
     assert np.abs(png(folder / "images/back.jpg").astype(int) - (70, 70, 220)).max() <= 3
-    view = fgs.render(scene.gaussians, DEFAULT_VIEWS["left"].camera())
+    view = render_views(scene, {"left": DEFAULT_VIEWS["left"].camera()}, match_exposure=False)["left"]
     np.testing.assert_allclose(png(folder / "views/left/image.png")[..., ::-1] / 255, view.rgb[0], atol=0.003)
     np.testing.assert_allclose(png(folder / "views/left/seen.png") / 255, view.seen[0], atol=0.003)
     assert png(folder / "sheet.jpg").shape == (4 * 233, 3 * 400, 3)
@@ -207,3 +208,22 @@ def test_under_torchrun(clip, out, tiny_model, unused_port):
     command = ["focusgs_core", "run", clip, "--out", out, "--model", tiny_model, "--outputs", "ply"]
     subprocess.run([sys.executable, "-m", *launch, "-m", "--", *command], check=True)
     assert summary(out)["frames"] == 3 and len(list(out.glob(".locks/rank-*"))) == 2
+
+
+@pytest.mark.parametrize("allocate", [np.empty, torch.empty])
+def test_running_out_of_memory_is_named_and_the_run_can_go_on(run, out, monkeypatch, allocate):
+    with monkeypatch.context() as patch:
+        patch.setattr(FocusGS, "forward", lambda *_: allocate(2**55))
+        result = run()
+    assert result.code == 2 and "out of memory" in result.err
+    assert run().code == 0 and (out / "000002").is_dir()
+
+
+def test_matching_exposure_changes_the_views_and_not_the_gaussians(run, out, monkeypatch):
+    monkeypatch.setattr(exposure, "_log_gains", lambda scene: torch.ones(len(scene.cameras), 3))
+    written = []
+    for flags in ((), ("--match-exposure", "--overwrite")):
+        assert run(*flags).code == 0
+        written.append(((out / "000000/gaussians.ply").read_bytes(), png(out / "000000/views/chase/image.png").mean()))
+    (cloud, brightness), (same_cloud, matched_brightness) = written
+    assert cloud == same_cloud and matched_brightness > brightness + 1

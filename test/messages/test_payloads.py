@@ -124,8 +124,8 @@ def test_a_fine_view_does_not_see_through_a_wall():
 
 
 def test_nothing_is_computed_that_is_not_wanted(monkeypatch):
-    drawn, draw = [], frame_module.draw
-    monkeypatch.setattr(frame_module, "draw", lambda g, cameras: drawn.extend(cameras) or draw(g, cameras))
+    drawn, draw = [], frame_module.render_views
+    monkeypatch.setattr(frame_module, "render_views", lambda *given: drawn.extend(given[1]) or draw(*given))
     monkeypatch.setattr(frame_module, "clouds", None)
     monkeypatch.setattr(frame_module, "pack", None)
     monkeypatch.setattr(Reconstruction, "sensor_depth", None)

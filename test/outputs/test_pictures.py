@@ -13,7 +13,7 @@ from focusgs_core.outputs.frame_files import CameraRecord, FrameRecord, file_ste
 from focusgs_core.outputs.images import contact_sheet, depth_codes
 from focusgs_core.outputs.overlap import background_jobs, map_ahead
 from focusgs_core.outputs.video import Drive
-from focusgs_core.outputs.views import ViewSettings, render_views
+from focusgs_core.outputs.views import ViewSettings, render_cameras
 from focusgs_core.ranks import Rank
 from focusgs_core.render import render
 
@@ -28,7 +28,7 @@ def test_views_of_mixed_sizes_see_a_point_where_a_pinhole_does():
         "turned left": ViewSettings(xyz=(9, -3, 1), rpy=(0, 0, np.pi / 2), **square),
         "looking down": ViewSettings(xyz=(9, 2, 6), rpy=(0, np.pi / 2, 0), **square),
     }
-    drawn = render_views(ball, views)
+    drawn = render_cameras(ball, {name: view.camera() for name, view in views.items()})
     peaks = [divmod(int(view.alpha.argmax()), view.alpha.shape[2]) for view in drawn.values()]
     assert list(drawn) == list(views) and peaks == [(45, 40), (10, 15), (50, 60), (40, 50)]
 

@@ -15,8 +15,9 @@ from focusgs_core.outputs.bag_messages import build, camera_info, header, transf
 from focusgs_core.outputs.messages import clouds
 from focusgs_core.outputs.messages.kinds import FRAME_INFO, GAUSSIAN_CLOUD, image
 from focusgs_core.outputs.messages.packed import pack, to_bytes
-from focusgs_core.outputs.messages.renderings import PLANES, draw
+from focusgs_core.outputs.messages.renderings import PLANES
 from focusgs_core.outputs.messages.settings import TopicSettings
+from focusgs_core.outputs.views import render_views
 
 LATCHED_TOPIC = "/tf_static"
 # Beyond this, float32 coordinates are coarser than 8 mm.
@@ -108,7 +109,7 @@ class FrameMessages:
                 cameras[name] = Cameras.from_arrays([view.K], [pose], view.height, view.width)
         for topic, placed in links.items():
             yield topic, transforms(0 if topic == LATCHED_TOPIC else self._stamp_ns, placed)
-        for name, drawn in draw(self.scene, cameras).items():
+        for name, drawn in render_views(self.scene, cameras, self.settings.match_exposure).items():
             for plane, pixels in PLANES.items():
                 if wanted(topic := f"~/views/{name}/{plane}"):
                     yield topic, image(self._view_header(name), pixels(drawn, cameras[name])[0].numpy())

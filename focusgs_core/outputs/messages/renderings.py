@@ -1,6 +1,6 @@
 """Novel views of a scene, as the planes that go into images."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import torch
 from jaxtyping import Float
@@ -8,36 +8,18 @@ from torch import Tensor
 
 from focusgs_core.geometry import Cameras, Reconstruction
 from focusgs_core.outputs.bag_messages import header
-from focusgs_core.outputs.enlarging import widened
-from focusgs_core.outputs.frame_files import CameraRecord
 from focusgs_core.outputs.messages.clouds import SKY_BEGINS_M
 from focusgs_core.outputs.messages.kinds import image, serialize
 from focusgs_core.outputs.messages.packed import to_bytes
-from focusgs_core.outputs.views import render_cameras
+from focusgs_core.outputs.views import render_views
 from focusgs_core.render import Rendering
 
-# Up to this many times the inputs' focal length, a view is drawn as `focusgs run` draws it.
-_SLIGHTLY_FINER = 1.25
 
-
-def draw(scene: Reconstruction, cameras: Mapping[str, Cameras]) -> dict[str, Rendering]:
-    """A camera much finer than the inputs gets Gaussians that are wide enough to keep surfaces opaque."""
-    seen_by = scene.cameras
-    limit_px = _SLIGHTLY_FINER * float(seen_by.focal[:, 0].median())
-    focals = {name: float(camera.focal.max()) for name, camera in cameras.items()}
-    drawn = render_cameras(scene.gaussians, {name: cameras[name] for name in cameras if focals[name] <= limit_px})
-    inputs = [
-        CameraRecord(name="", file_stem="", height=seen_by.height, width=seen_by.width, K=K, camera_to_vehicle=pose)
-        for K, pose in zip(seen_by.K.tolist(), seen_by.camera_to_vehicle.tolist(), strict=True)
-    ]
-    for name in [name for name in cameras if name not in drawn]:
-        drawn |= render_cameras(widened(scene.gaussians, inputs, focals[name]), {name: cameras[name]})
-    return drawn
-
-
-def serialized_view(scene: Reconstruction, camera: Cameras, stamp_ns: int) -> dict[str, bytes]:
+def serialized_view(
+    scene: Reconstruction, camera: Cameras, stamp_ns: int, match_exposure: bool = False
+) -> dict[str, bytes]:
     """An Image for each plane."""
-    drawn, head = draw(scene, {"": camera})[""], header(stamp_ns, "")
+    drawn, head = render_views(scene, {"": camera}, match_exposure)[""], header(stamp_ns, "")
     return {plane: serialize(image(head, pixels(drawn, camera)[0].numpy())) for plane, pixels in PLANES.items()}
 
 

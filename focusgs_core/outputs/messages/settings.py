@@ -37,6 +37,8 @@ class TopicSettings(Settings):
     """The novel views to offer."""
     view: dict[ViewName, FollowingView] = Field(default_factory=dict)
     """Settings of single views, by name."""
+    match_exposure: bool = False
+    """Even out the cameras' exposure in the views and in ~/render. The clouds keep each camera's own."""
     cloud_frame: Literal["vehicle", "world"] = "vehicle"
     """The frame of the clouds: vehicle (base_frame) or world (world_frame)."""
     preview_points: int = Field(100_000, ge=1)

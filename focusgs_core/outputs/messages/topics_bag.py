@@ -21,11 +21,11 @@ _USUAL_GAP_NS, _LONGEST_GAP_NS = SECOND // 2, 2 * SECOND
 
 @contextmanager
 def topics_bag(
-    folder: RunFolder, views: Mapping[str, ViewSettings], base_frame: str
+    folder: RunFolder, views: Mapping[str, ViewSettings], match_exposure: bool, base_frame: str
 ) -> Iterator[Callable[[RigFrame, Reconstruction], None]]:
     """Yield a function that adds a frame. Messages are logged in order, with long gaps cut short."""
     values = {"views": list(views), "view": {name: view.model_dump() for name, view in views.items()}}
-    settings = parse_settings(TopicSettings, values, "the views of the topics bag")
+    settings = parse_settings(TopicSettings, values | {"match_exposure": match_exposure}, "the views of the topics bag")
     count = stamp_ns = time_ns = 0
     cameras: dict[str, None] = {}
 
