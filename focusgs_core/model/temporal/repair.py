@@ -16,7 +16,7 @@ from focusgs_core.model.temporal.warping import Places, look_up
 
 # A drop's half-transparent rim shows detail, so it is not found with the rest.
 _RIM_CELLS = 2.0
-_RIM = (0.12, 0.32)
+_RIM = (0.06, 0.18)
 
 
 @dataclass(frozen=True)
