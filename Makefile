@@ -16,7 +16,7 @@ demo:
 test: lint test-core test-ros
 
 lint:
-	$(WITHIN) test sh -c 'ruff check && ruff format --check && lint-imports && mypy'
+	$(WITHIN) test sh -c 'ruff check && ruff format --check && lint-imports --no-cache && mypy'
 
 test-core:
 	$(ONE_THREAD) $(WITHIN) test pytest --ignore test/ros --numprocesses $(WORKERS) --dist loadscope
