@@ -5,6 +5,7 @@ from network.rigs import same_gaussians, stirred_model, textured_frame
 
 from focusgs_core.errors import InputError
 from focusgs_core.model import load_config, load_model, save_model
+from focusgs_core.model.checkpoint import SHIPPED
 
 
 @pytest.fixture
@@ -70,3 +71,7 @@ def test_a_config_file_from_windows_extends_a_preset(tmp_path):
     path = tmp_path / "mine.yaml"
     path.write_bytes("extends: tiny\r\ncompletion:\r\n  queries: 7\r\n".encode("utf-8-sig"))
     assert load_config(path) == load_config("tiny", {"completion": {"queries": 7}})
+
+
+def test_the_shipped_config_names_no_folder_of_the_machine_that_trained_it():
+    assert '"/' not in (SHIPPED / "onboard" / "config.json").read_text()
