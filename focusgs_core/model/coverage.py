@@ -29,6 +29,12 @@ class Sightings:
         margin = (1 - place.abs()).clamp(min=0) * (depth > NEAR_PLANE_M)[:, None]
         return cls(place, depth, margin, cameras.focal[:, :1] * cameras.focal[:, 1:] / (cameras.height * cameras.width))
 
+    @classmethod
+    def of_surfaces(cls, depth: Float[Tensor, "camera rows columns"], cameras: Cameras) -> "Sightings":
+        """Of the points of the cameras' own depth maps, which may have any size."""
+        points = cameras.resized(*depth.shape[-2:]).unproject(depth)
+        return cls.of(points.transpose(0, 1).flatten(1), cameras)
+
     @property
     def quality(self) -> Float[Tensor, "camera point"]:
         """0 outside the picture; greater for a finer camera and away from the edge."""

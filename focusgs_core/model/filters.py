@@ -63,6 +63,18 @@ def _among_the_like(sums: Maps, guide: Maps, step: int, dim: int) -> Maps:
     return sums
 
 
+def maxima_beside(maps: Maps, reach: int, dim: int, outside: float) -> tuple[Maps, Maps]:
+    """Along `dim`, -1 or -2: the greatest of the `reach` cells before each cell, and of as many from it on.
+
+    `reach` is a power of two.
+    """
+    greatest, covered = F.pad(maps, (0, 0) * (-1 - dim) + (reach, reach - 1), value=outside), 1
+    while covered < reach:
+        length = greatest.shape[dim] - covered
+        greatest, covered = greatest.narrow(dim, covered, length).maximum(greatest.narrow(dim, 0, length)), 2 * covered
+    return greatest.narrow(dim, 0, maps.shape[dim]), greatest.narrow(dim, reach, maps.shape[dim])
+
+
 def ramp(values: Tensor, low: float, high: float) -> Tensor:
     """0 up to `low`, 1 from `high` on."""
     return ((values - low) / (high - low)).clamp_(0, 1)

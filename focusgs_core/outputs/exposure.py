@@ -38,8 +38,7 @@ def _log_gains(scene: Reconstruction) -> Float[Tensor, "camera 3"]:
     rgb, log_depth = F.avg_pool2d(rgb, _STRIDE), shrink(scene.depth.log(), _STRIDE)
     usable = (shrink(scene.valid.float(), _STRIDE) > 0.99) & ((rgb > _TELLING[0]) & (rgb < _TELLING[1])).all(1, True)
     maps = torch.cat([rgb.logit(1e-3), log_depth, usable], dim=1)
-    points = scene.cameras.resized(*rgb.shape[-2:]).unproject(log_depth[:, 0].exp())
-    sightings = Sightings.of(points.transpose(0, 1).flatten(1), scene.cameras)
+    sightings = Sightings.of_surfaces(log_depth[:, 0].exp(), scene.cameras)
     theirs, own = sightings.sample(maps), maps.transpose(0, 1).flatten(1)
     shared = (sightings.quality > 0) & (theirs[:, 4] * own[4] > 0.99)
     shared &= (theirs[:, 3] - sightings.depth.log()).abs() < _SAME_SURFACE

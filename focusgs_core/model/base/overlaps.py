@@ -45,8 +45,7 @@ def owned_pixels(
 ) -> Bool[Tensor, "camera height width"]:
     """The valid pixels whose point no camera of higher precedence sees."""
     depth = shrink(log_depth, FEATURE_STRIDE).exp()
-    points = cameras.resized(*depth.shape[-2:]).unproject(depth[:, 0])
-    sightings = Sightings.of(points.transpose(0, 1).flatten(1), cameras)
+    sightings = Sightings.of_surfaces(depth[:, 0], cameras)
     seen = torch.cat([F.max_pool2d(depth, 3, 1, 1), shrink(valid.float(), FEATURE_STRIDE)], dim=1)
     their_depth, their_valid = sightings.sample(seen).unbind(1)
     rank = precedence(cameras)

@@ -20,8 +20,7 @@ def change_to_agree(
 ) -> Float[Tensor, "camera height width"]:
     """The change of log depth by which cameras meet in their overlaps, the coarser one going further."""
     coarse, is_solid = shrink(log_depth, _STRIDE), (shrink(solid.float(), _STRIDE) > 0.9).float()
-    points = cameras.resized(*coarse.shape[-2:]).unproject(coarse[:, 0].exp())
-    sightings = Sightings.of(points.transpose(0, 1).flatten(1), cameras)
+    sightings = Sightings.of_surfaces(coarse[:, 0].exp(), cameras)
     theirs, solid_there = sightings.sample(torch.cat([coarse, is_solid], dim=1)).unbind(1)
     gap = theirs - sightings.depth.clamp(min=NEAR_PLANE_M).log()
     cells = coarse[0].numel()

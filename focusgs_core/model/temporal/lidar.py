@@ -6,7 +6,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from focusgs_core.geometry import NEAR_PLANE_M, Cameras
-from focusgs_core.model.filters import Maps, blurred, spread
+from focusgs_core.model.filters import Maps, blurred, maxima_beside, spread
 
 _GUIDE_DEPTH, _GUIDE_COLOR = 10.0, 4.0
 _LEVELS = 5
@@ -49,9 +49,7 @@ def lidar_correction(log_depth: Maps, measured_m: Maps, colors: Maps, solid: Map
 
 def _farthest_between_beams(measured_m: Maps) -> Maps:
     """The log depth of the farthest return just above or below a pixel; +Inf unless it has both."""
-    padded = F.pad(measured_m.log().nan_to_num(posinf=_NO_RETURN), (1, 1, _BEAM_GAP, _BEAM_GAP - 1), value=_NO_RETURN)
-    farthest, rows = padded[..., :-2].maximum(padded[..., 1:-1]).maximum(padded[..., 2:]), 1
-    while rows < _BEAM_GAP:
-        farthest, rows = farthest[..., rows:, :].maximum(farthest[..., :-rows, :]), 2 * rows
-    above, below = farthest[..., :-_BEAM_GAP, :], farthest[..., _BEAM_GAP:, :]
+    padded = F.pad(measured_m.log().nan_to_num(posinf=_NO_RETURN), (1, 1), value=_NO_RETURN)
+    farthest = padded[..., :-2].maximum(padded[..., 1:-1]).maximum(padded[..., 2:])
+    above, below = maxima_beside(farthest, _BEAM_GAP, -2, _NO_RETURN)
     return above.maximum(below).masked_fill(above.minimum(below) == _NO_RETURN, torch.inf)

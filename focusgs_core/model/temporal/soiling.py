@@ -13,7 +13,7 @@ from jaxtyping import Bool
 from torch import Tensor
 
 from focusgs_core.model.ambiguity import dilate
-from focusgs_core.model.filters import Maps, blurred, halved
+from focusgs_core.model.filters import Maps, blurred, halved, maxima_beside
 from focusgs_core.model.temporal.warping import Places, look_up
 
 Cells = Bool[Tensor, "camera 1 rows columns"]
@@ -98,10 +98,7 @@ class LensEvidence:
 
 def _dip(maps: Maps) -> Maps:
     """How much darker a cell is than the brightest cells to its left and to its right, the darker of the two."""
-    brightest, reach = F.pad(maps, (_DIP_REACH, _DIP_REACH - 1)), 1
-    while reach < _DIP_REACH:
-        brightest, reach = brightest[..., reach:].maximum(brightest[..., :-reach]), 2 * reach
-    return brightest[..., :-_DIP_REACH].minimum(brightest[..., _DIP_REACH:]) - maps
+    return torch.minimum(*maxima_beside(maps, _DIP_REACH, -1, outside=0)) - maps
 
 
 def _slope(maps: Maps) -> Maps:
