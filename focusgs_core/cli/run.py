@@ -17,6 +17,7 @@ from focusgs_core.errors import InputError
 from focusgs_core.ingest.settings import IngestSettings
 from focusgs_core.model import FocusGS, load_model
 from focusgs_core.model.temporal import LEAD_IN_FRAMES, SceneTracker, TemporalSettings
+from focusgs_core.outputs.exposure import exposure_gains
 from focusgs_core.outputs.frame_files import DEFAULT_OUTPUTS, FrameRecord, FrameResult, Output
 from focusgs_core.outputs.frame_reader import IO_THREADS, DecodedFrame, FrameReader
 from focusgs_core.outputs.frame_writer import FrameWriter
@@ -54,7 +55,7 @@ class Arguments(ModelFlags):
     views: dict[str, ViewSettings] = DEFAULT_VIEWS
     """The novel views, by name."""
     match_exposure: bool = False
-    """Even out the cameras' exposure in those views. The Gaussians that are written keep each camera's own."""
+    """Even out the cameras' exposure in those views, the video and the rig. Splat files keep each camera's own."""
     video: VideoSettings = VideoSettings()
     """A video of the drive. Adding it to a finished run reconstructs nothing again."""
     rig: str | None = None
@@ -152,7 +153,8 @@ def _reconstruct_frames(
         if record is not None:
             record(decoded.frame, scene)
         drawn = render_views(scene, {name: view.camera() for name, view in views.items()}, arguments.match_exposure)
-        writer.write(decoded, FrameResult(decoded.frame, on_cpu, on_cpu.sensor_depth(), drawn, seconds))
+        gains = exposure_gains(scene).tolist() if arguments.match_exposure else None
+        writer.write(decoded, FrameResult(decoded.frame, on_cpu, on_cpu.sensor_depth(), drawn, seconds, gains))
 
 
 def _plan_extras(arguments: Arguments) -> dict[str, Callable[[RunFolder, dict[int, FrameRecord], torch.device], Path]]:

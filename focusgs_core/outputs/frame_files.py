@@ -33,6 +33,7 @@ class CameraRecord(BaseModel):
     width: int
     K: list[list[float]]
     camera_to_vehicle: list[list[float]]
+    exposure_gain: list[float] | None = None  # red, green, blue; only if the run matches exposure
 
     @classmethod
     def of(cls, name: str, stem: str, K: np.ndarray, pose: np.ndarray, height: int, width: int) -> "CameraRecord":
@@ -65,6 +66,7 @@ class FrameResult:
     depth: Float[Tensor, "camera height width"]  # scene.sensor_depth()
     views: Mapping[str, Rendering]
     reconstruct_s: float
+    exposure_gains: list[list[float]] | None = None
 
 
 def file_stems(names: Collection[str]) -> list[str]:
@@ -128,14 +130,17 @@ def _describe(result: FrameResult) -> dict[str, object]:
     frame, scene = result.frame, result.scene
     height, width = scene.cameras.height, scene.cameras.width
     sources = scene.gaussians.source.numpy()
+    cameras = [
+        CameraRecord.of(view.name, stem, view.K_at(height, width), view.camera_to_vehicle, height, width)
+        for view, stem in zip(frame.views, file_stems(frame.names), strict=True)
+    ]
+    for camera, gain in zip(cameras, result.exposure_gains or [], strict=False):
+        camera.exposure_gain = gain
     return {
         "stamp_ns": frame.stamp_ns,
         "vehicle_to_world": None if frame.vehicle_to_world is None else frame.vehicle_to_world.tolist(),
         "place": frame.place,
-        "cameras": [
-            CameraRecord.of(view.name, stem, view.K_at(height, width), view.camera_to_vehicle, height, width)
-            for view, stem in zip(frame.views, file_stems(frame.names), strict=True)
-        ],
+        "cameras": cameras,
         "gaussians": {source.name.lower(): int(np.count_nonzero(sources == source.value)) for source in GaussianSource},
         "ambiguous_share": np.count_nonzero(scene.ambiguity.numpy()) / scene.ambiguity.numel(),
         "reconstruct_s": result.reconstruct_s,

@@ -13,6 +13,7 @@ from focusgs_core.files import atomic
 from focusgs_core.geometry import MAX_CAMERAS, Cameras
 from focusgs_core.outputs import images
 from focusgs_core.outputs.enlarging import widened
+from focusgs_core.outputs.exposure import as_recorded
 from focusgs_core.outputs.frame_files import FrameRecord, file_stems, read_gaussians
 from focusgs_core.outputs.frame_reader import IO_THREADS
 from focusgs_core.outputs.overlap import background_jobs
@@ -59,6 +60,7 @@ def write_rig_clip(
     with background_jobs(IO_THREADS) as start:
         for index, frame in zip(with_progress(records, "Drawing the rig"), frames, strict=True):
             gaussians = read_gaussians(folder.frame(index), records[index]).to(device)
+            gaussians = as_recorded(gaussians, records[index].cameras)
             for view, camera in zip(frame["views"], rig.values(), strict=True):
                 drawn = render(widened(gaussians, records[index].cameras, float(camera.focal.max())), camera)
                 start(partial(_write_view, folder.path / _FOLDER, view, drawn))

@@ -20,6 +20,7 @@ from focusgs_core.geometry.pictures import Rgb
 from focusgs_core.geometry.poses import Pose, invert_pose, make_pose
 from focusgs_core.outputs.camera_paths import NAMED_PATHS, read_poses
 from focusgs_core.outputs.enlarging import widened
+from focusgs_core.outputs.exposure import as_recorded
 from focusgs_core.outputs.frame_files import FrameRecord, read_gaussians
 from focusgs_core.outputs.images import to_uint8
 from focusgs_core.outputs.run_folder import RunFolder
@@ -74,6 +75,7 @@ class Video:
         @lru_cache(maxsize=1)
         def scene(index: int) -> Gaussians:
             gaussians = visible(read_gaussians(folder.frame(index), records[index])).to(device)
+            gaussians = as_recorded(gaussians, records[index].cameras)
             if settings.path == "birds-eye":
                 gaussians = gaussians[gaussians.means[:, 2] < _BIRDS_EYE_CEILING_M]
             return widened(gaussians, records[index].cameras, K[0, 0])

@@ -10,6 +10,7 @@ import torch
 from filelock import FileLock
 
 import focusgs_core as fgs
+from focusgs_core.cli import run as run_command
 from focusgs_core.model import FocusGS, build_model, load_config, save_model
 from focusgs_core.outputs import exposure
 from focusgs_core.outputs.views import DEFAULT_VIEWS, render_views
@@ -219,11 +220,14 @@ def test_running_out_of_memory_is_named_and_the_run_can_go_on(run, out, monkeypa
     assert run().code == 0 and (out / "000002").is_dir()
 
 
-def test_matching_exposure_changes_the_views_and_not_the_gaussians(run, out, monkeypatch):
-    monkeypatch.setattr(exposure, "_log_gains", lambda scene: torch.ones(len(scene.cameras), 3))
-    written = []
+def test_matching_exposure_changes_every_drawn_picture_and_not_the_gaussians(run, clip, out, monkeypatch):
+    for module in (exposure, run_command):
+        monkeypatch.setattr(module, "exposure_gains", lambda scene: torch.full((len(scene.cameras), 3), 2.5))
+    clouds, brightness = [], []
     for flags in ((), ("--match-exposure", "--overwrite")):
-        assert run(*flags).code == 0
-        written.append(((out / "000000/gaussians.ply").read_bytes(), png(out / "000000/views/chase/image.png").mean()))
-    (cloud, brightness), (same_cloud, matched_brightness) = written
-    assert cloud == same_cloud and matched_brightness > brightness + 1
+        assert run("--rig", clip, "--video.path", "chase", *flags).code == 0
+        clouds.append((out / "000000/gaussians.ply").read_bytes())
+        video = cv2.VideoCapture(str(out / "video-chase.mp4")).read()[1]
+        pictures = png(out / "000000/views/chase/image.png"), png(out / "rig/cameras/front/000000.jpg"), video
+        brightness.append(np.array([picture.mean() for picture in pictures]))
+    assert clouds[0] == clouds[1] and (brightness[1] > brightness[0] + 1).all()

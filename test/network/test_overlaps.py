@@ -14,6 +14,9 @@ from focusgs_core.model import build_model, load_config
 from focusgs_core.model.base.overlaps import owned_pixels, precedence
 from focusgs_core.model.ground import ray_length
 from focusgs_core.model.priors.agreement import change_to_agree
+from focusgs_core.outputs.exposure import as_recorded, exposure_gains
+from focusgs_core.outputs.frame_files import CameraRecord
+from focusgs_core.outputs.splat_files.values import visible
 from focusgs_core.sources.street.rigs import standard_rig
 from focusgs_core.training.metrics import psnr
 
@@ -81,6 +84,16 @@ def test_matched_exposure_gives_the_room_as_one_camera_would_see_it():
     before, after = (psnr(fgs.render(each, ring()).rgb, evenly_lit.rgb) for each in (scene.gaussians, matched))
     assert before.max() < 34 and after.min() > 37
     assert torch.equal(matched.means, scene.gaussians.means)
+
+
+def test_stored_gaussians_are_matched_as_well_as_the_scene():
+    scene, evenly_lit = reconstructed(room(ring(), EXPOSURES)), room(ring(), (0.0,) * 6)
+    stored, cameras = visible(scene.gaussians), scene.cameras
+    records = [CameraRecord.of("", "", *each, *SIZE) for each in zip(cameras.K, cameras.camera_to_vehicle, strict=True)]
+    assert as_recorded(stored, records) is stored
+    for record, gain in zip(records, exposure_gains(scene).tolist(), strict=True):
+        record.exposure_gain = gain
+    assert psnr(fgs.render(as_recorded(stored, records), cameras).rgb, evenly_lit.rgb).min() > 36
 
 
 def test_matching_leaves_a_lone_camera_and_white_alone():
