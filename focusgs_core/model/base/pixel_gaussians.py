@@ -16,6 +16,8 @@ _RADIUS_PX = (0.15, 0.6)
 _SMOOTH_CONTRAST = 0.03
 _STRETCH = 12.0
 _STEEPEST_SLOPE = 40.0
+# Of the gap to the next pixel along the ray. With less, a road falls apart into stripes as a camera comes near.
+_GAP_SHARE = 0.7
 _OPACITY_LOGIT = 4.6
 # The share of a pixel that a nearer neighbour's Gaussian takes, given the 0.3 px^2 that rasterizers add.
 _BLEED = 0.26
@@ -45,8 +47,10 @@ def pixel_gaussians(
     rgb = rgb.contiguous()
     radius_px = _radius_px(rgb, values.radius)
     radius = radius_px * depth * (focal_x * focal_y).rsqrt()
-    stretch = _STRETCH * (2 * values.stretch).clamp(-5, 3.5).exp()
-    turn, scales = shape_surfels(step_x * length * focal_x, step_y * length * focal_y, radius, stretch, _STEEPEST_SLOPE)
+    slope_x, slope_y = step_x * length * focal_x, step_y * length * focal_y
+    gap = torch.hypot(slope_x, slope_y).clamp(max=_STEEPEST_SLOPE)
+    stretch = (_STRETCH * (2 * values.stretch).clamp(-5, 3.5).exp()).maximum(_GAP_SHARE * gap / radius_px)
+    turn, scales = shape_surfels(slope_x, slope_y, radius, stretch, _STEEPEST_SLOPE)
     camera_turn = left_product_matrix(quaternions_from_rotations(cameras.rotation))
     quats = _onto_rays(turn, cameras, length).flatten(2).mT @ camera_turn.mT
 
