@@ -8,6 +8,7 @@ from pydantic import Field
 from tyro.conf import OmitArgPrefixes, Positional
 
 from focusgs_core.devices import resolve_device
+from focusgs_core.errors import InputError
 from focusgs_core.model import build_model, load_config
 from focusgs_core.settings import Settings
 from focusgs_core.training.loop import LoopSettings, fit
@@ -30,6 +31,8 @@ class Arguments(Settings):
     """A preset's name, or a YAML file of model settings."""
     init: str | None = None
     """A trained model, by name or folder, whose prior to go on from."""
+    only_doubt: bool = False
+    """Keep the depth of `--init`, and only learn how far off it is. A new `--seed` gives streets it has not seen."""
     validate_on: tuple[str, ...] = ()
     """Sources to report AbsRel on at the end."""
     batch: BatchSettings = BatchSettings()
@@ -40,12 +43,14 @@ class Arguments(Settings):
 
 def run(arguments: Arguments) -> None:
     batch, loop = arguments.batch, arguments.loop
+    if arguments.only_doubt and not (arguments.init and batch.generated):
+        raise InputError("--only-doubt needs --init, and generated pictures in the batch")
     config = load_config(arguments.preset, {"prior": {"starts_from": arguments.init}})
     torch.manual_seed(loop.seed)
-    objective = PriorObjective(build_model(config))
+    objective = PriorObjective(build_model(config), arguments.only_doubt)
     real = read_pictures(arguments.sources)
     held_out = {source: read_pictures([source]) for source in arguments.validate_on}
-    if config.prior.network and config.prior.network.backbone:
+    if config.prior.network and config.prior.network.backbone and not arguments.only_doubt:
         real = label_sky(real, config.prior.network.backbone, resolve_device(loop.device))
     generated = generate_pictures(batch.streets if batch.generated else 0, loop.seed)
     batches = DepthBatches(real, generated, (config.height, config.width), batch, loop.seed)

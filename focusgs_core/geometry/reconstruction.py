@@ -9,7 +9,10 @@ from torch import Tensor
 from focusgs_core.geometry.cameras import Cameras
 from focusgs_core.geometry.gaussians import Gaussians
 
-SKY_RANGE_M = 300.0
+# At this range, a step of 4 m slides the clouds by about a pixel.
+SKY_RANGE_M = 1000.0
+# In a depth map that does not mark the sky, what lies beyond this passes for it.
+HORIZON_M = 270.0
 
 
 @dataclass(frozen=True)

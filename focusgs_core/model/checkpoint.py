@@ -18,7 +18,7 @@ from focusgs_core.model.config import ModelConfig, preset_names
 from focusgs_core.model.focusgs import FocusGS
 from focusgs_core.settings import merged, parse_settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SHIPPED = Path(__file__).parent / "weights"
 _MOST_ENTRIES_NAMED = 4
 
@@ -46,7 +46,7 @@ def load_model(
 ) -> FocusGS:
     """A trained model, ready for use. `overrides` are laid over its config, e.g. {"ground_z_m": -0.33}."""
     target, folder = resolve_device(device), _find(name_or_folder)
-    settings = merged(_read_settings(folder), overrides or {})
+    settings = merged(_read_config(folder)["model"], overrides or {})
     with torch.random.fork_rng(devices=[]):
         model = _assemble(parse_settings(ModelConfig, settings, f"the model {name_or_folder}"))
     weights = _read_weights(folder)
@@ -95,7 +95,7 @@ def _find(name_or_folder: str | Path) -> Path:
     raise InputError(f"{folder} is no checkpoint: that is a folder with config.json and model.safetensors")
 
 
-def _read_settings(folder: Path) -> dict[str, Any]:
+def _read_config(folder: Path) -> dict[str, Any]:
     path = folder / "config.json"
     try:
         stored = json.loads(path.read_bytes())
@@ -103,11 +103,11 @@ def _read_settings(folder: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid JSON: {error}") from error
     if not isinstance(stored, dict) or not isinstance(stored.get("model"), dict) or "format_version" not in stored:
         raise InputError(f"{path} is not a FocusGS checkpoint's: it needs `format_version` and `model`")
-    if stored["format_version"] != FORMAT_VERSION:
+    if stored["format_version"] not in range(1, FORMAT_VERSION + 1):
         raise InputError(
-            f"{path} has format version {stored['format_version']!r}; this release reads version {FORMAT_VERSION}"
+            f"{path} has format version {stored['format_version']!r}; this release reads 1 to {FORMAT_VERSION}"
         )
-    return stored["model"]
+    return stored
 
 
 def _read_weights(folder: Path) -> dict[str, Tensor]:
@@ -119,6 +119,9 @@ def _read_weights(folder: Path) -> dict[str, Tensor]:
 
 def _load_whole(module: nn.Module, weights: dict[str, Tensor], folder: Path) -> None:
     wanted = module.state_dict()
+    if _read_config(folder)["format_version"] == 1:
+        # It has no doubt head, and an untrained one changes nothing.
+        weights = {name: tensor for name, tensor in wanted.items() if "doubt_head." in name} | weights
     problems = [f"{name} is missing" for name in wanted if name not in weights]
     for name, tensor in weights.items():
         if name not in wanted:

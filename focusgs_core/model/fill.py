@@ -24,7 +24,7 @@ from focusgs_core.settings import Settings
 
 _STRIDE = 8
 _UNSEEN_RANGE_M = 40.0
-_BACKDROP_RANGE_M = 4 * SKY_RANGE_M
+_BACKDROP_RANGE_M = 3 * SKY_RANGE_M  # any farther, and its Gaussians would be too wide for SPZ
 _COARSE_ROWS = 20
 _RADIUS_CELLS = 0.65
 # A Gaussian that reaches back toward the rig would veil a camera that moves past it.
@@ -36,7 +36,7 @@ class FillConfig(Settings):
     rows: Annotated[int, Field(ge=0, le=512, multiple_of=40)] = 0
     """Rows of the finest shell from pole to pole; the fill has 2 rows^2 + 1,600 Gaussians. 0 turns it off."""
     road: bool = False
-    """With the shells, 7,000 more Gaussians that carry the road on through the blind zone around the vehicle."""
+    """With the shells, 42,000 more Gaussians that carry the road on through the blind zone around the vehicle."""
 
 
 class Fill(nn.Module):

@@ -51,7 +51,8 @@ class FocusGS(nn.Module):
     @property
     def is_trained(self) -> bool:
         """Last layers start at zero, and only training moves them."""
-        heads = (parameter for name, parameter in self.base.named_parameters() if "head" in name and "weight" in name)
+        last = ("head.weight", "head.linear.weight")
+        heads = (parameter for name, parameter in self.base.named_parameters() if name.endswith(last))
         return any(bool(parameter.any()) for parameter in heads)
 
     def forward(self, inputs: PosedImages, correct: Correction | None = None) -> Reconstruction:

@@ -1,11 +1,17 @@
 import json
+from pathlib import Path
 
 import pytest
+import torch
 from network.rigs import same_gaussians, stirred_model, textured_frame
+from safetensors.torch import load_file
 
 from focusgs_core.errors import InputError
-from focusgs_core.model import load_config, load_model, save_model
+from focusgs_core.model import build_model, load_config, load_model, save_model
 from focusgs_core.model.checkpoint import SHIPPED
+
+# Written by release 0.1.0: a small model, and every seventh base Gaussian that it made of textured_frame(1).
+FORMAT_1 = Path(__file__).parent / "format_1"
 
 
 @pytest.fixture
@@ -19,6 +25,24 @@ def test_a_saved_model_gives_the_same_gaussians(saved):
     assert same_gaussians(
         load_model(saved, "cpu").reconstruct(frame).gaussians, stirred_model().reconstruct(frame).gaussians
     )
+
+
+def test_a_format_1_checkpoint_keeps_every_weight_and_its_result(tmp_path):
+    save_model(load_model(FORMAT_1, "cpu"), tmp_path / "again")
+    model = load_model(tmp_path / "again", "cpu")
+    for name, stored in load_file(FORMAT_1 / "model/model.safetensors").items():
+        assert torch.equal(model.state_dict()[name], stored)
+    scene = model.reconstruct(textured_frame(1))
+    base = scene.gaussians[: scene.depth.numel()][::7]
+    for name, stored in load_file(FORMAT_1 / "base_gaussians.safetensors").items():
+        torch.testing.assert_close(getattr(base, name), stored, atol=0.02, rtol=0.02)
+
+
+def test_a_new_model_can_start_from_a_format_1_prior():
+    old = load_model(FORMAT_1, "cpu")
+    prior = {"starts_from": str(FORMAT_1), "network": old.config.prior.network.model_dump()}
+    network = build_model(load_config("tiny", {"prior": prior})).base.prior.network
+    assert torch.equal(network.coarse_head.weight, old.base.prior.network.coarse_head.weight)
 
 
 def test_parts_can_be_turned_off_when_loading(saved):

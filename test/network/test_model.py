@@ -44,7 +44,7 @@ def test_any_number_of_cameras_gives_a_fixed_count_and_the_same_result_twice(cou
     model, frame = stirred_model(), textured_frame(count)
     first = model.reconstruct(frame).gaussians
     model.reconstruct(textured_frame(3, seed=5))
-    assert first.source.bincount().tolist() == [count * PIXELS, 512, 4800 + 7000]
+    assert first.source.bincount().tolist() == [count * PIXELS, 512, 4800 + 42_000]
     assert is_sound(first)
     assert same_gaussians(first, model.reconstruct(frame).gaussians)
 
@@ -98,7 +98,8 @@ def test_the_fill_leaves_no_hole_and_hides_nothing_that_was_seen():
     assert render(scene.gaussians, scene.cameras).seen.min() > 0.95
 
 
-def test_base_gaussians_lie_in_the_ground_and_look_round_from_their_camera():
+def test_unstretched_base_gaussians_lie_in_the_ground_and_look_round_from_their_camera(monkeypatch):
+    monkeypatch.setattr("focusgs_core.model.base.pixel_gaussians._GAP_SHARE", 0)
     cameras = Cameras.from_arrays([intrinsics_from_fov(0.6, *SIZE)], [camera_pose((0, 0, 1.5), 0.3, 0.5, 2.0)], *SIZE)
     depth = Ground.under(cameras, 0.0).depth(cameras, 1000)
     values = PixelValues(*torch.zeros(7, 1, *SIZE))._replace(stretch=torch.full_like(depth, -9))
@@ -136,3 +137,21 @@ def test_a_smooth_surface_stays_closed_when_seen_four_times_as_large():
     depth, values = torch.full((1, *SIZE), 8.0), PixelValues(*torch.zeros(7, 1, *SIZE))
     wall = pixel_gaussians(torch.full((1, 3, *SIZE), 0.5), depth, torch.ones_like(depth), values, cameras)
     assert render(wall, cameras.resized(4 * SIZE[0], 4 * SIZE[1])).alpha[0, 8:-8, 8:-8].min() > 0.85
+
+
+def test_a_marked_road_does_not_fall_into_stripes_as_a_camera_comes_near():
+    size = (224, 400)
+    here, ahead = (
+        Cameras.from_arrays([intrinsics_from_fov(1.2, *size)], [camera_pose((x, 0, 1.5))], *size) for x in (0, 6)
+    )
+    depth, rgb = Ground.under(here, 0.0).depth(here, 200), torch.rand(1, 1, *size).expand(-1, 3, -1, -1)
+    road = pixel_gaussians(rgb, depth, torch.ones_like(depth), PixelValues(*torch.zeros(7, 1, *size)), here)
+    assert render(road, ahead).alpha[0, 130:].mean(1).min() > 0.6
+
+
+def test_the_sky_stands_still_when_a_side_camera_drives_on():
+    model = build_model(load_config("tiny", {"prior": {"kind": "files"}}))
+    inputs = textured_inputs(1)
+    scene = model.infer(replace(inputs, depth=torch.full((1, *SIZE), torch.inf)))
+    # By the small-angle rule, for nuScenes' focal length at the working size and its step between key frames.
+    assert 315 * 4.2 / scene.gaussians.means[:PIXELS].norm(dim=1).min() < 1.5

@@ -53,3 +53,14 @@ def test_train_prior_lowers_the_depth_error(tmp_path):
     models = build_model(load_config("tiny")), load_model(tmp_path / "run", "cpu")
     before, after = (PriorObjective(model).eval().abs_rel(pictures) for model in models)
     assert after < 0.8 * before
+
+
+def test_only_doubt_changes_no_other_weight(tmp_path, tiny_model, capsys):
+    clip = tmp_path / "clip"
+    write_clip([StreetSource(size=(56, 96))[0]], clip, 56, 96)
+    flags = "--preset tiny --steps 5 --only-doubt --batch.real 1 --batch.generated 2 --batch.streets 1"
+    command = ["train-prior", str(clip), "--out", str(tmp_path / "run"), *flags.split()]
+    assert main(command) == 2 and "--init" in capsys.readouterr().err
+    assert main([*command, "--init", str(tiny_model)]) == 0
+    before, after = (load_model(each, "cpu").base.prior.network.state_dict() for each in (tiny_model, tmp_path / "run"))
+    assert {name.split(".")[0] for name in before if not torch.equal(before[name], after[name])} == {"doubt_head"}

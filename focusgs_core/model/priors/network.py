@@ -1,12 +1,11 @@
 """The built-in depth network: a frozen ViT, and a decoder that is told each ray and where it meets the ground."""
 
 import math
-from dataclasses import dataclass
 from typing import Annotated
 
 import torch
 import torch.nn.functional as F
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 from pydantic import Field
 from torch import Tensor, nn
 
@@ -22,13 +21,13 @@ from focusgs_core.model.layers import (
     resize,
     zeroed,
 )
+from focusgs_core.model.priors.doubt import DoubtHead
+from focusgs_core.model.priors.guess import DepthGuess
 from focusgs_core.model.priors.upsampling import GuidedUpsampling
 from focusgs_core.settings import Settings
 
 _FARTHEST_GROUND_M = 80.0
 _TYPICAL_DEPTH_M = 15.0
-# A pale wall that is taken for sky tears a hole; some sky that clings to a roof does little harm.
-_SURE_OF_SKY = 2.0
 _CLIMB_FREQUENCIES = (3, 9, 27)
 _CUES = 10 + 2 * len(_CLIMB_FREQUENCIES)
 
@@ -49,17 +48,6 @@ class DepthNetworkConfig(Settings):
     """Decoder channels on the backbone's tokens, and at an eighth and a quarter of the picture's size."""
     attention_blocks: Annotated[int, Field(ge=0, le=32)] = 2
     """Attention over one picture's tokens, once they know their rays."""
-
-
-@dataclass(frozen=True)
-class DepthGuess:
-    log_depth: Float[Tensor, "camera height width"]  # of the nearest thing that is not sky
-    sky_logit: Float[Tensor, "camera height width"]
-    features: Float[Tensor, "camera channel rows columns"]
-
-    @property
-    def sky(self) -> Bool[Tensor, "camera height width"]:
-        return self.sky_logit > _SURE_OF_SKY
 
 
 class DepthNetwork(nn.Module):
@@ -85,6 +73,7 @@ class DepthNetwork(nn.Module):
         self.coarse_head = zeroed(nn.Conv2d(narrow, 3, 1))
         self.sky_head = zeroed(nn.Conv2d(narrow, 1, 1))
         self.upsample = GuidedUpsampling(narrow)
+        self.doubt_head = DoubtHead(narrow)
 
     def forward(self, rgb: Float[Tensor, "camera 3 height width"], cameras: Cameras, ground: Ground) -> DepthGuess:
         features = self._decode(rgb, cameras, ground).float()
@@ -96,7 +85,7 @@ class DepthNetwork(nn.Module):
         grey = torch.lerp(rgb[:, 1], rgb[:, 2], 0.5)
         on_ground, rest, sky_logit = self.upsample(torch.stack(maps, dim=1), features, grey)
         log_depth = torch.addcmul(rest, on_ground, ground.depth(cameras, _FARTHEST_GROUND_M).log())
-        return DepthGuess(log_depth, sky_logit, features)
+        return DepthGuess(log_depth, sky_logit, features, self.doubt_head(features, log_depth))
 
     def _decode(self, rgb: Tensor, cameras: Cameras, ground: Ground) -> Tensor:
         tokens = self.backbone(rgb)

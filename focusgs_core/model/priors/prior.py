@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from focusgs_core.geometry import SKY_RANGE_M, PosedImages
+from focusgs_core.geometry import HORIZON_M, PosedImages
 from focusgs_core.model.ground import Ground
 from focusgs_core.model.layers import resize
 from focusgs_core.model.priors.agreement import change_to_agree
@@ -21,7 +21,7 @@ from focusgs_core.model.priors.network import DepthNetwork, DepthNetworkConfig
 from focusgs_core.settings import Settings
 
 NEAREST_DEPTH_M = 0.2
-FARTHEST_DEPTH_M = 200.0
+FARTHEST_DEPTH_M = 500.0
 _UNINFORMED_DEPTH_M = 10.0
 
 
@@ -71,8 +71,9 @@ class DepthPrior(nn.Module):
             self.outside = HubDepth(config.model, relative=config.kind == "relative_model")
         if self.network is not None:
             self.network.requires_grad_(not config.frozen)
-            # The choice of sky passes no gradient; `focusgs train-prior` trains it against labels.
+            # Only `focusgs train-prior` has labels for these.
             self.network.sky_head.requires_grad_(False)
+            self.network.doubt_head.requires_grad_(False)
 
     def train(self, mode: bool = True) -> "DepthPrior":
         super().train(mode)
@@ -84,12 +85,12 @@ class DepthPrior(nn.Module):
         guess = None if self.network is None else self.network(rgb, inputs.cameras, ground)
         if self.outside is not None:
             depth = self.outside(rgb, inputs.valid, inputs.cameras, ground)
-            log_depth, sky = depth.clamp(min=NEAREST_DEPTH_M).log(), depth >= 0.99 * SKY_RANGE_M
+            log_depth, sky = depth.clamp(min=NEAREST_DEPTH_M).log(), depth >= HORIZON_M
         elif guess is None or self.config.kind == "none":
             log_depth = torch.full_like(rgb[:, 0], math.log(_UNINFORMED_DEPTH_M))
             sky = torch.zeros_like(inputs.valid)
         else:
-            log_depth, sky = guess.log_depth, guess.sky
+            log_depth, sky = guess.corrected_log_depth(), guess.sky
         if self.config.agree_in_overlaps and self.config.kind != "none":
             log_depth = log_depth + change_to_agree(log_depth, inputs.valid & ~sky, inputs.cameras)
         if self.config.kind == "files" and inputs.depth is not None:

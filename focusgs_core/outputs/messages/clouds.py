@@ -4,15 +4,13 @@ import torch
 from jaxtyping import Int32
 from torch import Tensor
 
-from focusgs_core.geometry import SKY_RANGE_M, Gaussians, GaussianSource
+from focusgs_core.geometry import HORIZON_M, Gaussians, GaussianSource
 from focusgs_core.ingest.messages import POINT_CLOUD, Message
 from focusgs_core.outputs.bag_messages import build
 from focusgs_core.outputs.messages.packed import to_bytes
 
 _UINT8, _FLOAT32 = 2, 7
 _SHAPE_FIELDS = ("opacity", "scale_0", "scale_1", "scale_2", "rot_0", "rot_1", "rot_2", "rot_3")
-# The sky lies SKY_RANGE_M from its camera, which is not quite at the vehicle's origin.
-SKY_BEGINS_M = 0.9 * SKY_RANGE_M
 # Viewers draw every point opaque.
 _FAINTEST_SHOWN = 0.05
 
@@ -29,7 +27,7 @@ def point_cloud(header: Message, gaussians: Gaussians) -> Message:
 def for_preview(gaussians: Gaussians, most: int) -> Gaussians:
     """An even sample of the visible street. The Gaussians are in the vehicle frame."""
     x, y, z = gaussians.means.unbind(1)
-    near = (x * x).addcmul_(y, y).addcmul_(z, z) < SKY_BEGINS_M**2
+    near = (x * x).addcmul_(y, y).addcmul_(z, z) < HORIZON_M**2
     shown = near & (gaussians.opacities >= _FAINTEST_SHOWN) & (gaussians.source != int(GaussianSource.FILL))
     chosen = shown.nonzero()[:, 0]
     if len(chosen) > most:

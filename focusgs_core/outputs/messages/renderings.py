@@ -6,9 +6,8 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from focusgs_core.geometry import Cameras, Reconstruction
+from focusgs_core.geometry import HORIZON_M, Cameras, Reconstruction
 from focusgs_core.outputs.bag_messages import header
-from focusgs_core.outputs.messages.clouds import SKY_BEGINS_M
 from focusgs_core.outputs.messages.kinds import image, serialize
 from focusgs_core.outputs.messages.packed import to_bytes
 from focusgs_core.outputs.views import render_views
@@ -26,7 +25,7 @@ def serialized_view(
 def _sensor_depth(drawn: Rendering, camera: Cameras) -> Float[Tensor, "1 height width"]:
     """As REP 117 has it: +Inf for sky, NaN where nothing was drawn."""
     x, y = camera.image_plane()
-    sky = drawn.depth * (1 + x * x + y * y).sqrt() > SKY_BEGINS_M
+    sky = drawn.depth * (1 + x * x + y * y).sqrt() > HORIZON_M
     return drawn.depth.masked_fill(sky, torch.inf).masked_fill_(drawn.depth == 0, torch.nan)
 
 

@@ -12,7 +12,7 @@ import torch
 import viser
 
 from focusgs_core.errors import InputError
-from focusgs_core.geometry import GaussianSource
+from focusgs_core.geometry import SKY_RANGE_M, GaussianSource
 from focusgs_core.geometry.poses import quaternion_from_rotation
 from focusgs_core.outputs.frame_files import CameraRecord
 from focusgs_core.outputs.images import contact_sheet
@@ -38,6 +38,7 @@ class Viewer:
         self.server = viser.ViserServer(host, port, label="FocusGS", verbose=False)
         self.server.initial_camera.position = DEFAULT_VIEWS["chase"].xyz
         self.server.initial_camera.look_at = (6.0, 0.0, 1.5)
+        self.server.initial_camera.far = 4 * SKY_RANGE_M
         self._add_controls()
         self._draw()
 

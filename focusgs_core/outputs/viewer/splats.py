@@ -17,7 +17,7 @@ SOURCE_TINTS = {
 COLORINGS = ("picture", "source", "distance")
 
 # viser sends covariances as float16, which in square metres would lose all under a few millimetres.
-_UNITS_PER_M = 8.0
+_UNITS_PER_M = 2.5
 _LARGEST_SCALE = 250.0  # its square is just within float16
 
 
