@@ -94,9 +94,10 @@ class _Run:
 
     def recipe(self) -> dict[str, Any]:
         # The state file leaves frozen weights out, so a resumed run must bring the same ones.
+        # The doubt head is let off, so that a run which began with format 1 goes on.
         checksum = 0
-        for weight in self.objective.model.parameters():
-            if not weight.requires_grad:
+        for name, weight in self.objective.model.named_parameters():
+            if not weight.requires_grad and "doubt_head." not in name:
                 checksum = zlib.crc32(weight.float().cpu().contiguous().numpy().data, checksum)
         return {
             "loop": self.settings.model_dump(exclude=_FREE_TO_CHANGE) | {"samples_a_step": self.samples_a_step},

@@ -106,6 +106,8 @@ class Optimiser:
     def restore(self, tensors: Mapping[str, Tensor]) -> None:
         self.updates = int(tensors["updates"])
         for index, (name, weight) in enumerate(self.named.items()):
+            if "doubt_head." in name and f"weight/{name}" not in tensors:
+                continue  # the run began with checkpoint format 1
             weight.copy_(tensors[f"weight/{name}"])
             if self.updates:
                 # The fused step needs each moment in its weight's memory layout.

@@ -38,6 +38,14 @@ def test_a_format_1_checkpoint_keeps_every_weight_and_its_result(tmp_path):
         torch.testing.assert_close(getattr(base, name), stored, atol=0.02, rtol=0.02)
 
 
+def test_a_format_1_checkpoint_loads_the_same_each_time():
+    states = []
+    for seed in (1, 2):
+        torch.manual_seed(seed)
+        states.append(load_model(FORMAT_1, "cpu").state_dict())
+    assert all(torch.equal(states[0][name], states[1][name]) for name in states[0])
+
+
 def test_a_new_model_can_start_from_a_format_1_prior():
     old = load_model(FORMAT_1, "cpu")
     prior = {"starts_from": str(FORMAT_1), "network": old.config.prior.network.model_dump()}

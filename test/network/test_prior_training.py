@@ -55,7 +55,7 @@ def test_train_prior_lowers_the_depth_error(tmp_path):
     assert after < 0.8 * before
 
 
-def test_only_doubt_changes_no_other_weight(tmp_path, tiny_model, capsys):
+def test_only_doubt_changes_no_other_weight_of_the_prior(tmp_path, tiny_model, capsys):
     clip = tmp_path / "clip"
     write_clip([StreetSource(size=(56, 96))[0]], clip, 56, 96)
     flags = "--preset tiny --steps 5 --only-doubt --batch.real 1 --batch.generated 2 --batch.streets 1"

@@ -138,6 +138,20 @@ def test_a_run_does_not_resume_on_other_frozen_weights_or_from_a_damaged_state(t
         fit(frozen(1), Points(), tmp_path, settings())
 
 
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_run_from_before_the_doubt_head_resumes_with_one(tmp_path, frozen):
+    stop_once = Points(on_draw=lambda draw: draw == 5 and signal.raise_signal(signal.SIGTERM))
+    with pytest.raises(KeyboardInterrupt):
+        fit(LineObjective(), stop_once, tmp_path, settings())
+    objective = LineObjective()
+    objective.model["doubt_head"] = torch.nn.Linear(3, 1).requires_grad_(not frozen)
+    assert fit(objective, Points(), tmp_path, settings()).finished
+    fit(LineObjective(), Points(), tmp_path / "unbroken", settings())
+    torch.testing.assert_close(
+        saved_weights(tmp_path)["head.weight"], saved_weights(tmp_path / "unbroken")["head.weight"]
+    )
+
+
 def test_curves_pictures_and_log_lines(tmp_path, caplog):
     objective = LineObjective()
     objective.pictures = lambda _: {"sheet": torch.zeros(4, 6, 3)}

@@ -13,7 +13,11 @@ class DoubtHead(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.layers = nn.Sequential(nn.Linear(channels + 3, channels), nn.SiLU(), zeroed(nn.Linear(channels, 1)))
+        # A format 1 checkpoint lacks this head, and must get the same one each time, or nothing made with it resumes.
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            hidden, last = nn.Linear(channels + 3, channels), zeroed(nn.Linear(channels, 1))
+        self.layers = nn.Sequential(hidden, nn.SiLU(), last)
 
     def forward(
         self, features: Float[Tensor, "camera channel rows columns"], log_depth: Float[Tensor, "camera height width"]
