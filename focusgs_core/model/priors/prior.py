@@ -22,6 +22,8 @@ from focusgs_core.settings import Settings
 
 NEAREST_DEPTH_M = 0.2
 FARTHEST_DEPTH_M = 500.0
+# Real labels end with LiDAR's reach, so the network takes a skyline for the far side of a square.
+_UNDERRATED_FROM_M, _UNDERRATED_BY = 60.0, 0.75
 _UNINFORMED_DEPTH_M = 10.0
 
 
@@ -32,6 +34,8 @@ class PriorConfig(Settings):
     """The transformers depth model, by hub name or folder, for `metric_model` and `relative_model`."""
     network: DepthNetworkConfig | None = DepthNetworkConfig()
     """The built-in network. It may be null if neither `kind` nor the encoder uses it."""
+    spread_far: bool = False
+    """Move the built-in network's guesses past 60 m farther still. For a network whose real labels were LiDAR's."""
     agree_in_overlaps: bool = True
     """Draw the guesses of cameras that see the same surface toward each other."""
     starts_from: str | None = None
@@ -90,7 +94,9 @@ class DepthPrior(nn.Module):
             log_depth = torch.full_like(rgb[:, 0], math.log(_UNINFORMED_DEPTH_M))
             sky = torch.zeros_like(inputs.valid)
         else:
-            log_depth, sky = guess.corrected_log_depth(), guess.sky
+            log_depth, sky = guess.cautious_log_depth(), guess.sky
+            if self.config.spread_far:
+                log_depth = log_depth + _UNDERRATED_BY * (log_depth - math.log(_UNDERRATED_FROM_M)).relu()
         if self.config.agree_in_overlaps and self.config.kind != "none":
             log_depth = log_depth + change_to_agree(log_depth, inputs.valid & ~sky, inputs.cameras)
         if self.config.kind == "files" and inputs.depth is not None:

@@ -11,7 +11,7 @@ from focusgs_core.errors import InputError
 from focusgs_core.model import FocusGS
 from focusgs_core.model.base.pixel_aligned import PixelAlignedBase
 from focusgs_core.model.layers import FEATURE_STRIDE, shrink
-from focusgs_core.model.priors.guess import FARTHEST_LABEL_M, DepthGuess
+from focusgs_core.model.priors.guess import DepthGuess
 from focusgs_core.model.priors.network import DepthNetwork
 from focusgs_core.training.prior.batches import DepthBatch
 from focusgs_core.training.prior.pictures import SKY, UNSURE, DepthPicture
@@ -23,6 +23,7 @@ _SMOOTHNESS_WEIGHT = 0.3
 _SKY_WEIGHT = 0.5
 _DOUBT_WEIGHT = 1.0
 _SCORED_DEPTH_M = 80.0
+_FARTHEST_LABEL_M = 200.0
 
 
 def depth_network(model: FocusGS) -> DepthNetwork:
@@ -50,7 +51,7 @@ class PriorObjective(nn.Module):
         assert batch.images.depth is not None
         guess, generated = self.guess(batch), batch.generated.float()
         known = batch.images.valid & (batch.sky != SKY)
-        error = guess.log_depth - batch.images.depth.clamp(0.1, FARTHEST_LABEL_M).log()
+        error = guess.log_depth - batch.images.depth.clamp(0.1, _FARTHEST_LABEL_M).log()
         depth_error = _picture_means(error.abs(), known)
         sky_error = F.binary_cross_entropy_with_logits(guess.sky_logit, (batch.sky == SKY).float(), reduction="none")
         roughness = torch.stack([_roughness(error, known, step) for step in (1, 3, 9)]).mean(0)
@@ -76,7 +77,7 @@ class PriorObjective(nn.Module):
             batch = batch.to(self.model.device)
             guess, truth = self.guess(batch), batch.images.depth
             assert truth is not None
-            depth = guess.corrected_log_depth().exp().masked_fill(guess.sky, torch.inf).clamp(max=_SCORED_DEPTH_M)
+            depth = guess.cautious_log_depth().exp().masked_fill(guess.sky, torch.inf).clamp(max=_SCORED_DEPTH_M)
             scored = (truth > 0) & (truth < _SCORED_DEPTH_M)
             errors.append(_picture_means((depth / truth.clamp(min=0.1) - 1).abs(), scored))
         return torch.cat(errors).mean().item()
