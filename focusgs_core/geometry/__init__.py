@@ -5,9 +5,10 @@ from focusgs_core.geometry.frames import MAX_CAMERAS, CameraView, RigFrame
 from focusgs_core.geometry.gaussians import Gaussians, GaussianSource
 from focusgs_core.geometry.pictures import MAX_IMAGE_PIXELS, Picture, PixelPicture
 from focusgs_core.geometry.posed_images import PosedImages, Sample
-from focusgs_core.geometry.reconstruction import HORIZON_M, SKY_RANGE_M, Reconstruction
+from focusgs_core.geometry.reconstruction import DRAWN_DEPTH_LIMIT_M, HORIZON_M, SKY_RANGE_M, Reconstruction
 
 __all__ = [
+    "DRAWN_DEPTH_LIMIT_M",
     "HORIZON_M",
     "MAX_CAMERAS",
     "MAX_IMAGE_PIXELS",

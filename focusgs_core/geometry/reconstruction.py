@@ -13,6 +13,8 @@ from focusgs_core.geometry.gaussians import Gaussians
 SKY_RANGE_M = 1000.0
 # In a depth map that does not mark the sky, what lies beyond this passes for it.
 HORIZON_M = 270.0
+# Where the sky counts in the drawn depth of outputs and scores: past the horizon, and no farther than it takes.
+DRAWN_DEPTH_LIMIT_M = 300.0
 
 
 @dataclass(frozen=True)

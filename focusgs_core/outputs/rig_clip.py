@@ -10,7 +10,7 @@ import torch
 
 from focusgs_core.errors import InputError
 from focusgs_core.files import atomic
-from focusgs_core.geometry import MAX_CAMERAS, Cameras
+from focusgs_core.geometry import DRAWN_DEPTH_LIMIT_M, MAX_CAMERAS, Cameras
 from focusgs_core.outputs import images
 from focusgs_core.outputs.enlarging import widened
 from focusgs_core.outputs.exposure import as_recorded
@@ -62,7 +62,8 @@ def write_rig_clip(
             gaussians = read_gaussians(folder.frame(index), records[index]).to(device)
             gaussians = as_recorded(gaussians, records[index].cameras)
             for view, camera in zip(frame["views"], rig.values(), strict=True):
-                drawn = render(widened(gaussians, records[index].cameras, float(camera.focal.max())), camera)
+                closed = widened(gaussians, records[index].cameras, float(camera.focal.max()))
+                drawn = render(closed, camera, depth_limit_m=DRAWN_DEPTH_LIMIT_M)
                 start(partial(_write_view, folder.path / _FOLDER, view, drawn))
     with atomic(folder.path / _CLIP_FILE) as path:
         path.write_text(json.dumps({"frames": frames}))

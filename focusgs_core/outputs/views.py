@@ -8,7 +8,7 @@ import torch
 from jaxtyping import Float64
 from pydantic import Field
 
-from focusgs_core.geometry import Cameras, Gaussians, Reconstruction
+from focusgs_core.geometry import DRAWN_DEPTH_LIMIT_M, Cameras, Gaussians, Reconstruction
 from focusgs_core.geometry.cameras import intrinsics_from_fov
 from focusgs_core.geometry.poses import Pose, camera_pose
 from focusgs_core.outputs import exposure
@@ -78,7 +78,8 @@ def render_cameras(gaussians: Gaussians, cameras: Mapping[str, Cameras]) -> dict
         by_size.setdefault((camera.height, camera.width), []).append(name)
     drawn: dict[str, Rendering] = {}
     for names in by_size.values():
-        batch = render(gaussians, Cameras.concatenate([cameras[name] for name in names]).to(gaussians.means.device))
+        together = Cameras.concatenate([cameras[name] for name in names]).to(gaussians.means.device)
+        batch = render(gaussians, together, depth_limit_m=DRAWN_DEPTH_LIMIT_M)
         planes = [plane.cpu().split(1) for plane in (batch.rgb, batch.depth, batch.alpha, batch.seen)]
         drawn |= {name: Rendering(*single) for name, *single in zip(names, *planes, strict=True)}
     return {name: drawn[name] for name in cameras}

@@ -1,6 +1,7 @@
 """The CUDA backend: gsplat."""
 
 import logging
+import math
 from functools import cache
 from typing import Any
 
@@ -18,10 +19,18 @@ _TOOLKIT_REMEDY = (
 )
 
 
-def rasterize(gaussians: Gaussians, cameras: Cameras) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+def rasterize(gaussians: Gaussians, cameras: Cameras, depth_limit_m: float) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """rgb, depth, alpha and seen."""
-    channels, alpha, _ = load_gsplat().rasterization(**gsplat_arguments(gaussians, cameras))
-    return channels[..., :3], channels[..., 4], alpha[..., 0], channels[..., 3]
+    arguments = gsplat_arguments(gaussians, cameras)
+    if limited := depth_limit_m < math.inf:
+        # gsplat's own depth channel knows no limit, so each camera's depths go in as one more colour.
+        z_rows = arguments["viewmats"][:, 2]
+        depths = (z_rows[:, None, :3] * gaussians.means).sum(2) + z_rows[:, 3:]
+        colors = arguments["colors"].expand(len(cameras), -1, -1)
+        arguments.update(colors=torch.cat([colors, depths.clamp(max=depth_limit_m)[..., None]], 2), render_mode="RGB")
+    channels, alpha, _ = load_gsplat().rasterization(**arguments)
+    depth = channels[..., 4] / alpha[..., 0].clamp(min=1e-10) if limited else channels[..., 4]
+    return channels[..., :3], depth, alpha[..., 0], channels[..., 3]
 
 
 def gsplat_arguments(gaussians: Gaussians, cameras: Cameras) -> dict[str, Any]:

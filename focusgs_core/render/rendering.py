@@ -1,5 +1,6 @@
 """Drawing Gaussians, on whichever device holds them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -26,13 +27,19 @@ class Rendering:
 
 
 def render(
-    gaussians: Gaussians, cameras: Cameras, background: Float[Tensor, "*#pixel 3"] | Sequence[float] | None = None
+    gaussians: Gaussians,
+    cameras: Cameras,
+    background: Float[Tensor, "*#pixel 3"] | Sequence[float] | None = None,
+    depth_limit_m: float = math.inf,
 ) -> Rendering:
     """Blend front to back, as gsplat's classic mode does, over black or anything that broadcasts to `rgb`.
 
     Gradients reach the Gaussians and the background, not the cameras. A Gaussian that is not finite is left out.
+    In `depth`, a Gaussian beyond `depth_limit_m` counts as lying there, so that a little sky does not outweigh a roof.
     """
     _check(gaussians, cameras)
+    if not depth_limit_m > 0:
+        raise InputError(f"depth_limit_m must be positive, not {depth_limit_m}")
     device = gaussians.means.device
     if device.type == "cuda":
         from focusgs_core.render.cuda import rasterize
@@ -40,8 +47,9 @@ def render(
         from focusgs_core.render.cpu import rasterize
     K, poses = (part.detach().to(device, torch.float32) for part in (cameras.K, cameras.camera_to_vehicle))
     gaussians = gaussians.map(lambda values: values.float() if values.is_floating_point() else values)
+    cameras = replace(cameras, K=K, camera_to_vehicle=poses)
     with torch.autocast(device.type, enabled=False):
-        rgb, depth, alpha, seen = rasterize(_padded(gaussians), replace(cameras, K=K, camera_to_vehicle=poses))
+        rgb, depth, alpha, seen = rasterize(_padded(gaussians), cameras, depth_limit_m)
     if background is not None:
         rgb = torch.addcmul(rgb, 1 - alpha[..., None], torch.as_tensor(background).to(rgb))
     return Rendering(rgb, depth, alpha, seen)

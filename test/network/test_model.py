@@ -13,6 +13,8 @@ from focusgs_core.geometry.poses import camera_pose
 from focusgs_core.model import build_model, load_config
 from focusgs_core.model.base.pixel_gaussians import PixelValues, pixel_gaussians
 from focusgs_core.model.ground import Ground
+from focusgs_core.outputs.splat_files import load_gaussians, save_gaussians
+from focusgs_core.outputs.views import render_cameras
 from focusgs_core.render import render
 
 PIXELS = SIZE[0] * SIZE[1]
@@ -149,9 +151,18 @@ def test_a_marked_road_does_not_fall_into_stripes_as_a_camera_comes_near():
     assert render(road, ahead).alpha[0, 130:].mean(1).min() > 0.6
 
 
-def test_the_sky_stands_still_when_a_side_camera_drives_on():
-    model = build_model(load_config("tiny", {"prior": {"kind": "files"}}))
-    inputs = textured_inputs(1)
-    scene = model.infer(replace(inputs, depth=torch.full((1, *SIZE), torch.inf)))
-    # By the small-angle rule, for nuScenes' focal length at the working size and its step between key frames.
-    assert 315 * 4.2 / scene.gaussians.means[:PIXELS].norm(dim=1).min() < 1.5
+def test_clouds_stand_still_for_a_side_camera_that_drives_on_and_count_as_300_m_in_its_depth():
+    inputs = replace(textured_inputs(1), depth=torch.full((1, *SIZE), torch.inf))
+    scene = build_model(load_config("tiny", {"prior": {"kind": "files"}})).infer(inputs)
+    step = torch.eye(4)
+    step[1, 3] = 4.2
+    here, there = render_cameras(scene.gaussians, {"": scene.cameras, "on": scene.cameras.moved(step)}).values()
+    one_pixel = here.rgb.diff(dim=2).abs().median()
+    assert (there.rgb - here.rgb).abs().median() < 0.5 * one_pixel
+    assert there.depth.median().item() == pytest.approx(300) and there.depth.max() < 300.1
+
+
+def test_spz_can_hold_the_widest_gaussian_of_the_fill(tmp_path):
+    gaussians = build_model(load_config("tiny")).reconstruct(textured_frame()).gaussians
+    save_gaussians(gaussians, tmp_path / "scene.spz")
+    assert load_gaussians(tmp_path / "scene.spz").scales.max() > 0.96 * gaussians.scales.max()

@@ -44,13 +44,13 @@ def covariances(gaussians):
     return axes @ axes.mT
 
 
-def reference_render(gaussians, cameras):
+def reference_render(gaussians, cameras, depth_limit_m=torch.inf):
     gaussians = replace(gaussians, **{name: getattr(gaussians, name).double() for name in FIELDS})
-    views = [_draw(gaussians, cameras[index]) for index in range(len(cameras))]
+    views = [_draw(gaussians, cameras[index], depth_limit_m) for index in range(len(cameras))]
     return Rendering(*(torch.stack(parts).float() for parts in zip(*views, strict=True)))
 
 
-def _draw(gaussians, camera):
+def _draw(gaussians, camera, depth_limit_m):
     pose, focal, centre = camera.vehicle_to_camera[0].double(), camera.focal[0], camera.principal_point[0] + 0.5
     local = gaussians.means @ pose[:3, :3].T + pose[:3, 3]
     order = local[:, 2].argsort(stable=True)
@@ -71,7 +71,7 @@ def _draw(gaussians, camera):
     total = weight.sum(2)
     return (
         weight @ gaussians.colors,
-        weight @ depth[:, 0] / total.clamp(min=1e-10),
+        weight @ depth[:, 0].clamp(max=depth_limit_m) / total.clamp(min=1e-10),
         total,
         weight @ gaussians.seen.double(),
     )

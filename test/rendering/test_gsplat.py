@@ -84,15 +84,17 @@ def use_backend(monkeypatch):
     cuda.load_gsplat.cache_clear()
 
 
-def test_our_arguments_pass_gsplats_checks_and_the_channels_come_back_in_order(use_backend):
+@pytest.mark.parametrize("limit_m", [torch.inf, 3.0])
+def test_our_arguments_pass_gsplats_checks_and_the_channels_come_back_in_order(use_backend, limit_m):
     use_backend(KernelsOnTheCpu)
-    gaussians = random_gaussians(40)
-    rgb, depth, alpha, seen = cuda.rasterize(gaussians, off_centre_cameras())
+    gaussians, cameras = random_gaussians(40), off_centre_cameras()
+    rgb, depth, alpha, seen = cuda.rasterize(gaussians, cameras, limit_m)
     half = torch.full((2, 37, 70), 0.5)
     torch.testing.assert_close(alpha, half)
     torch.testing.assert_close(rgb, half[..., None] * gaussians.colors.mean(0))
     torch.testing.assert_close(seen, half * gaussians.seen.float().mean())
-    torch.testing.assert_close(depth, torch.full_like(half, 7))
+    z = (cameras.vehicle_to_camera @ torch.nn.functional.pad(gaussians.means, (0, 1), value=1).T)[:, 2]
+    torch.testing.assert_close(depth, torch.full_like(half, 7 if limit_m == torch.inf else z.clamp(max=limit_m).mean()))
 
 
 def test_a_missing_toolkit_is_named_with_the_remedy(use_backend):

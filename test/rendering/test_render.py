@@ -1,6 +1,7 @@
 """What `render()` promises on every device."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -24,11 +25,12 @@ def device(request):
     return request.param
 
 
-def assert_like_reference(gaussians, cameras, device, outputs=OUTPUTS):
-    found = values_and_gradients(render, gaussians.to(device), cameras, outputs)
+def assert_like_reference(gaussians, cameras, device, outputs=OUTPUTS, **options):
+    found = values_and_gradients(partial(render, **options), gaussians.to(device), cameras, outputs)
     # An alpha within rounding of a threshold may fall on its other side, more often with gsplat's fast maths.
     tolerance, share = (1e-3, 0.998) if device == "cpu" else (5e-3, 0.98)
-    assert_agree(found, values_and_gradients(reference_render, gaussians, cameras, outputs), tolerance, share)
+    expected = values_and_gradients(partial(reference_render, **options), gaussians, cameras, outputs)
+    assert_agree(found, expected, tolerance, share)
     return found
 
 
@@ -138,3 +140,14 @@ def test_wrong_shapes_and_sizes_are_named():
     for height in (0, 10**5, 10**9):
         with pytest.raises(InputError, match=f"cannot render 70x{height}"):
             render(gaussians, replace(cameras, height=height))
+
+
+def test_a_depth_limit_changes_depth_and_its_gradient_and_no_colour(device):
+    gaussians, cameras = random_gaussians(300), off_centre_cameras()
+    free = render(gaussians.to(device), cameras)
+    limit_m = free.depth[free.alpha > 0.5].median().item()
+    limited = assert_like_reference(gaussians, cameras, device, ("depth",), depth_limit_m=limit_m)
+    assert limited["depth"].max() == pytest.approx(limit_m, rel=1e-3) and free.depth.max() > 1.2 * limit_m
+    torch.testing.assert_close(limited["rgb"], free.rgb.cpu())
+    with pytest.raises(InputError, match="depth_limit_m"):
+        render(gaussians, cameras, depth_limit_m=torch.nan)

@@ -119,10 +119,10 @@ def read_shape(footprints: np.ndarray, row: int, x: int, y: int) -> tuple[Lanes,
 
 
 @inlined
-def read_channels(footprints: np.ndarray, row: int) -> tuple[float, float, float, float, int]:
+def read_channels(footprints: np.ndarray, row: int, depth_limit: float) -> tuple[float, float, float, float, int]:
     """Colour, depth, and the state row that takes its alpha."""
     red, green, blue = footprints[row, at.RED], footprints[row, at.GREEN], footprints[row, at.BLUE]
-    return red, green, blue, footprints[row, at.DEPTH], GUESSED + int(footprints[row, at.IS_SEEN])
+    return red, green, blue, min(footprints[row, at.DEPTH], depth_limit), GUESSED + int(footprints[row, at.IS_SEEN])
 
 
 @inlined
@@ -142,7 +142,13 @@ def absorb(shape: tuple[Lanes, ...], block: int, state: np.ndarray) -> tuple[Lan
 
 @kernel
 def blend(
-    footprints: np.ndarray, entries: np.ndarray, bounds: np.ndarray, tiles: Share, state: np.ndarray, images: Images
+    footprints: np.ndarray,
+    entries: np.ndarray,
+    bounds: np.ndarray,
+    tiles: Share,
+    state: np.ndarray,
+    depth_limit: float,
+    images: Images,
 ) -> None:
     for tile in range(tiles[0], tiles[1], tiles[2]):
         x, y, width, height, unfinished = open_tile(images, tile)
@@ -161,7 +167,7 @@ def blend(
                 row = entries[np.uint64(entry)] & ROW_MASK
                 shape = read_shape(footprints, row, x, y)
                 blocks = blocks_reached(shape, blocks_touched(footprints, row, x, y) & wanted)
-                red, green, blue, depth, kind = read_channels(footprints, row)
+                red, green, blue, depth, kind = read_channels(footprints, row, depth_limit)
                 while blocks:
                     block = lowest_bit(blocks)
                     blocks &= blocks - np.uint64(1)

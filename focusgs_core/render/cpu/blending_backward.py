@@ -36,6 +36,7 @@ def blend_backward(
     bounds: np.ndarray,
     tiles: Share,
     state: np.ndarray,
+    depth_limit: float,
     images: Images,
     grads: Images,
     slots: np.ndarray,
@@ -63,7 +64,7 @@ def blend_backward(
                     continue
                 shape = read_shape(footprints, row, x, y)
                 blocks = blocks_reached(shape, blocks)
-                red, green, blue, depth, kind = read_channels(footprints, row)
+                red, green, blue, depth, kind = read_channels(footprints, row, depth_limit)
                 h_1 = h_s = h_t = h_ss = h_st = h_tt = d_red = d_green = d_blue = d_depth = drawn = splat(0)
                 while blocks:
                     block = lowest_bit(blocks)
@@ -86,6 +87,8 @@ def blend_backward(
                     d_blue += weight * by_blue
                     d_depth += weight * by_depth
                     drawn += weight
+                if depth == depth_limit:
+                    d_depth = splat(0)
                 store(slots, slot, totals((h_1, h_s, h_t, h_ss, h_st, h_tt, d_red, d_green, d_blue, d_depth, drawn)))
 
 

@@ -15,11 +15,11 @@ from focusgs_core.simd.memory import empty_rows
 from focusgs_core.simd.threads import Team
 
 
-def rasterize(gaussians: Gaussians, cameras: Cameras) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+def rasterize(gaussians: Gaussians, cameras: Cameras, depth_limit_m: float) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """rgb, depth, alpha and seen."""
     parts = [getattr(gaussians, name) for name in Cloud._fields]
     keep = torch.is_grad_enabled() and any(part.requires_grad for part in parts)
-    return _Rasterize.apply(cameras, gaussians.seen.numpy(), keep, *parts)
+    return _Rasterize.apply(cameras, depth_limit_m, gaussians.seen.numpy(), keep, *parts)
 
 
 def _arrays(tensors: Iterable[Tensor]) -> list[np.ndarray]:
@@ -32,7 +32,9 @@ def _of_camera(batches: list[np.ndarray], camera: int) -> Images:
 
 class _Rasterize(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, cameras: Cameras, seen: np.ndarray, keep: bool, *parts: Tensor) -> tuple[Tensor, ...]:
+    def forward(
+        context: Any, cameras: Cameras, depth_limit_m: float, seen: np.ndarray, keep: bool, *parts: Tensor
+    ) -> tuple[Tensor, ...]:
         cloud, team = Cloud(*_arrays(parts)), Team(torch.get_num_threads())
         poses, intrinsics = _arrays([cameras.vehicle_to_camera, cameras.K])
         size = (len(cameras), int(cameras.height), int(cameras.width))
@@ -43,7 +45,7 @@ class _Rasterize(torch.autograd.Function):
             # The backward pass goes through the same runs of Gaussians, with the whole team.
             runs = (team if keep else crew).job_count
             one = ViewPass(cloud, seen, View(poses[camera], intrinsics[camera], *size[1:]), crew, runs)
-            one.draw(_of_camera(images, camera), crew)
+            one.draw(_of_camera(images, camera), depth_limit_m, crew)
             if keep:
                 passes[camera] = one
 
@@ -69,4 +71,4 @@ class _Rasterize(torch.autograd.Function):
         # Camera by camera, so that sums are taken in one order.
         for camera, one in sorted(context.passes.items()):
             one.backward(cloud, _of_camera(images, camera), _of_camera(image_grads, camera), grads, slots, team)
-        return None, None, None, *map(torch.from_numpy, grads)
+        return None, None, None, None, *map(torch.from_numpy, grads)

@@ -53,13 +53,15 @@ class ViewPass:
 
         team.share(list_run, range(runs))
 
-    def draw(self, images: Images, team: Team) -> None:
+    def draw(self, images: Images, depth_limit_m: float, team: Team) -> None:
+        self.depth_limit = np.float32(depth_limit_m)
         longest = np.diff(self.bounds).max()
 
         def draw_tiles(job: int) -> None:
             tiles, counts = self._share(job, team), np.empty(2**MOST_DIGIT_BITS, np.uint32)
             sort_entries(self.entries, self.bounds, tiles, np.empty(longest, np.int64), counts)
-            blend(self.footprints, self.entries, self.bounds, tiles, empty_rows(BLOCK_COUNT * STATE_ROWS), images)
+            state = empty_rows(BLOCK_COUNT * STATE_ROWS)
+            blend(self.footprints, self.entries, self.bounds, tiles, state, self.depth_limit, images)
 
         team.share(draw_tiles, range(team.job_count))
 
@@ -71,7 +73,7 @@ class ViewPass:
         def replay_tiles(job: int) -> None:
             lists = self.footprints, self.words, self.entries, self.bounds
             state = empty_rows(BLOCK_COUNT * STATE_ROWS)
-            blend_backward(*lists, self._share(job, team), state, images, image_grads, slots)
+            blend_backward(*lists, self._share(job, team), state, self.depth_limit, images, image_grads, slots)
 
         def gather_run(run: int) -> None:
             projected = *self.starts[run : run + 2], self.footprints, self.visible

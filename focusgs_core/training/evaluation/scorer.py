@@ -11,7 +11,15 @@ import torch.nn.functional as F
 from jaxtyping import Bool, Float
 from torch import Tensor
 
-from focusgs_core.geometry import Cameras, CameraView, GaussianSource, PixelPicture, PosedImages, Reconstruction
+from focusgs_core.geometry import (
+    DRAWN_DEPTH_LIMIT_M,
+    Cameras,
+    CameraView,
+    GaussianSource,
+    PixelPicture,
+    PosedImages,
+    Reconstruction,
+)
 from focusgs_core.geometry.pictures import resize_image
 from focusgs_core.model import FocusGS
 from focusgs_core.model.temporal import SceneTracker, TemporalSettings
@@ -80,7 +88,7 @@ class Scorer:
             with self._timer("latency_s.reconstruct", record):
                 scene = model.reconstruct(example.inputs)
             with self._timer("latency_s.render", record):
-                drawn = render(scene.gaussians, cameras)
+                drawn = render(scene.gaussians, cameras, depth_limit_m=DRAWN_DEPTH_LIMIT_M)
         return scene, drawn
 
     @contextmanager
