@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>focusgs_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Surround cameras to a 3D Gaussian scene, live in ROS 2</description>
   <maintainer email="focusgs@example.invalid">The FocusGS project</maintainer>
   <license>Apache-2.0</license>

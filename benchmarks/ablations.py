@@ -7,28 +7,15 @@ import argparse
 from pathlib import Path
 
 import torch
-from jaxtyping import Bool
 from torch import Tensor
 
 import focusgs_core as fgs
-from focusgs_core.geometry import SKY_RANGE_M, Sample
-from focusgs_core.model.coverage import Sightings
+from focusgs_core.geometry import Sample
+from focusgs_core.training.disocclusion import disoccluded
 from focusgs_core.training.losses import masked_mean
 from focusgs_core.training.samples import SampleSettings, open_samples
 
 SIZE = (224, 400)
-
-
-def disoccluded(sample: Sample) -> Bool[Tensor, "camera height width"]:
-    """The novel pixels whose point lies in an input picture, but behind something else in each of them."""
-    inputs, novel = sample.inputs, sample.novel
-    points = novel.cameras.unproject(novel.depth.clamp(max=SKY_RANGE_M)).transpose(0, 1).flatten(1)
-    sightings = Sightings.of(points, inputs.cameras)
-    farthest = torch.nn.functional.max_pool2d(inputs.depth.clamp(max=2 * SKY_RANGE_M)[:, None], 3, 1, 1)
-    depth, valid = sightings.sample(torch.cat([farthest, inputs.valid[:, None]], dim=1)).unbind(1)
-    inside = (sightings.quality > 0) & (valid > 0.99)
-    seen = inside & (sightings.depth < 1.1 * depth)
-    return (inside.any(0) & ~seen.any(0)).view_as(novel.valid) & novel.valid
 
 
 def decibels(errors: list[Tensor]) -> str:
@@ -43,7 +30,7 @@ def row(model: torch.nn.Module, streets: list[Sample], clips: list[Sample]) -> l
     hidden, whole = [], []
     for sample in streets:
         error = error_of(sample)
-        hidden.append(masked_mean(error, disoccluded(sample)))
+        hidden.append(masked_mean(error, disoccluded(sample.inputs, sample.novel)))
         whole += map(masked_mean, error, sample.novel.valid)
     real = [list(map(masked_mean, error_of(sample), sample.novel.valid)) for sample in clips]
     return [decibels(errors) for errors in (hidden, whole, *real)]

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from focusgs_core.render import render as render
     from focusgs_core.sources import open_source as open_source
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Resolved on first use, so that `focusgs --help` does not wait for torch.
 _HOMES = {

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor, nn
 
-from focusgs_core.geometry import SKY_RANGE_M, Gaussians, PosedImages, Reconstruction, Sample
+from focusgs_core.geometry import DRAWN_DEPTH_LIMIT_M, SKY_RANGE_M, Gaussians, PosedImages, Reconstruction, Sample
 from focusgs_core.model import FocusGS
 from focusgs_core.model.coverage import Sightings
 from focusgs_core.model.ground import Ground
@@ -16,7 +16,16 @@ from focusgs_core.model.layers import reduced_precision
 from focusgs_core.model.priors.hub_depth import HubDepth
 from focusgs_core.render import render
 from focusgs_core.settings import Settings
-from focusgs_core.training.losses import Masks, Scalar, log_depth_error, masked_lpips, masked_mean, random_window
+from focusgs_core.training.disocclusion import disoccluded
+from focusgs_core.training.losses import (
+    Masks,
+    Planes,
+    Scalar,
+    log_depth_error,
+    masked_lpips,
+    masked_mean,
+    random_window,
+)
 from focusgs_core.training.lpips import Lpips
 from focusgs_core.training.metrics import SSIM_WINDOW, ssim_map
 from focusgs_core.training.warped_pairs import warped_pair
@@ -42,6 +51,8 @@ class LossSettings(Settings):
     """The log of each view's squared error, likewise. Like PSNR, it lets no bad view drown out the good ones."""
     ssim: NonNegativeFloat = 0.0
     """1 - SSIM, in the novel views."""
+    disoccluded: NonNegativeFloat = 0.0
+    """Squared colour error, counted again for the novel pixels that were hidden from the inputs, by measured depth."""
     lpips: NonNegativeFloat = 0.05
     """LPIPS, in both kinds of view."""
     lpips_window: tuple[WindowSide, WindowSide] | None = None
@@ -114,7 +125,10 @@ class Objective(nn.Module):
             self._compare(terms, "input", weights.input_views, parts, scene.gaussians, inputs[shown])
         if weights.novel_views and sample.novel is not None:
             parts = both._replace(ssim=weights.ssim)
-            self._compare(terms, "novel", weights.novel_views, parts, scene.gaussians, sample.novel)
+            squares = self._compare(terms, "novel", weights.novel_views, parts, scene.gaussians, sample.novel)
+            if weights.disoccluded:
+                hidden = squares * disoccluded(sample.inputs, sample.novel)
+                terms.add("novel/disoccluded", weights.disoccluded, masked_mean(hidden, sample.novel.valid))
         if self.completion_weight:
             first = scene.depth.numel()
             completion = scene.gaussians[first : first + self.model.config.completion.queries]
@@ -148,8 +162,9 @@ class Objective(nn.Module):
 
     def _compare(
         self, terms: "_Terms", kind: str, weight: float, parts: _Parts, scene: Gaussians, views: PosedImages
-    ) -> None:
-        drawn, truth, mask = render(scene, views.cameras), views.rgb, views.valid
+    ) -> Planes:
+        """Adds the terms, and returns each pixel's squared colour error."""
+        drawn, truth, mask = render(scene, views.cameras, depth_limit_m=DRAWN_DEPTH_LIMIT_M), views.rgb, views.valid
         difference = drawn.rgb - truth
         squares = difference.square().mean(-1)
         errors = {"mse": masked_mean(squares, mask)}
@@ -168,11 +183,13 @@ class Objective(nn.Module):
                 errors["lpips"] = masked_lpips(self.lpips, drawn.rgb[window], truth[window], mask[window])
         if parts.depth and views.depth is not None:
             # Expected depth is divided by alpha; weighting by it keeps the gradient bounded where little was drawn.
-            error = log_depth_error(drawn.depth, views.depth, views.cameras) * drawn.alpha.detach()
+            measured = views.depth.clamp(max=DRAWN_DEPTH_LIMIT_M)
+            error = log_depth_error(drawn.depth, measured, views.cameras) * drawn.alpha.detach()
             errors["depth"] = masked_mean(error, mask & (views.depth > 0))
         for name, error in errors.items():
             if share := getattr(parts, name):
                 terms.add(f"{kind}/{name}", weight * share, error)
+        return squares
 
     def _taught(self, inputs: PosedImages) -> PosedImages:
         if self.teacher is None:

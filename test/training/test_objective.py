@@ -72,6 +72,15 @@ def test_depth_error_is_a_log_ratio_and_the_sky_is_a_sphere():
     assert log_depth_error(on_sphere, torch.inf * ones, cameras).max() < 1e-5
 
 
+def test_disoccluded_pixels_count_again(sample, monkeypatch):
+    hidden = sample.novel.valid & (torch.arange(96) < 24)
+    monkeypatch.setattr(objective_module, "disoccluded", lambda inputs, novel: hidden)
+    objective = tiny(disoccluded=7)
+    drawn = render(objective.model(sample.inputs).gaussians, sample.novel.cameras)
+    expected = 7 * (drawn.rgb - sample.novel.rgb)[hidden].square().mean(1).sum() / sample.novel.valid.sum()
+    torch.testing.assert_close(objective(sample)["loss"] - tiny()(sample)["loss"], expected)
+
+
 def test_what_lies_under_a_mask_does_not_count(sample, monkeypatch):
     monkeypatch.setattr(objective_module, "Lpips", Blur)
     objective, novel = tiny(lpips=1, mse=1, log_mse=1, ssim=1), sample.novel
