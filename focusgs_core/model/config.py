@@ -28,7 +28,7 @@ class ModelConfig(Settings):
     width: Side = 400
     """And to this width."""
     ground_z_m: GroundSetting = "auto"
-    """The ground's z in the vehicle frame. `auto` takes 0 if the top camera is then 1 to 4.5 m up, else estimates."""
+    """The ground's z in the vehicle frame. `auto` is 0 if the top camera is then 1.35 to 4.5 m up, else estimated."""
     base: Literal["pixel_aligned", "plane_sweep"] = "pixel_aligned"
     """The model that makes the base Gaussians."""
     fuse_kernels: bool = False

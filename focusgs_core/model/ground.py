@@ -12,7 +12,8 @@ from focusgs_core.geometry import Cameras
 GroundSetting = float | Literal["auto", "none"]
 
 NOMINAL_HEIGHT_M = 1.6
-_PLAUSIBLE_HEIGHT_M = (1.0, 4.5)
+# Of the top camera. Lower than a car's roof, the origin is more likely on the axle or at a roof sensor.
+_PLAUSIBLE_HEIGHT_M = (1.35, 4.5)
 _LOWEST_HEIGHT_M = 0.1
 
 
@@ -27,8 +28,7 @@ class Ground:
         if not isinstance(ground_z_m, str):
             return cls((z - ground_z_m).clamp(min=_LOWEST_HEIGHT_M), torch.ones_like(z))
         top = z.max()
-        # A vehicle frame whose origin is a roof sensor puts the cameras near z = 0.
-        known = (top >= _PLAUSIBLE_HEIGHT_M[0]) & (top <= _PLAUSIBLE_HEIGHT_M[1]) & (ground_z_m == "auto")
+        known = is_plausible_height(top) & (ground_z_m == "auto")
         height = torch.where(known, z, z - top + NOMINAL_HEIGHT_M)
         return cls(height.clamp(min=_LOWEST_HEIGHT_M), known.to(z.dtype).expand_as(z))
 
@@ -36,6 +36,10 @@ class Ground:
         """Where each pixel's ray meets the ground; `farthest_m` if that is farther, or never."""
         height = self.camera_height_m[:, None, None]
         return height / (-ray_climb(cameras)).maximum(height / farthest_m)
+
+
+def is_plausible_height(top_camera_m: Tensor) -> Tensor:
+    return (top_camera_m >= _PLAUSIBLE_HEIGHT_M[0]) & (top_camera_m <= _PLAUSIBLE_HEIGHT_M[1])
 
 
 def ray_climb(cameras: Cameras) -> Float[Tensor, "camera height width"]:

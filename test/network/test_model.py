@@ -116,8 +116,8 @@ def test_unstretched_base_gaussians_lie_in_the_ground_and_look_round_from_their_
     assert np.allclose(across[:, 0], across[:, 1], rtol=1e-3)
 
 
-@pytest.mark.parametrize("origin_z", [1.5, 1.9, -40.0])
-def test_a_vehicle_frame_far_off_the_ground_is_not_taken_for_it(origin_z):
+@pytest.mark.parametrize("origin_z", [0.33, 1.5, 1.9, -40.0])
+def test_a_vehicle_frame_off_the_ground_is_not_taken_for_it(origin_z):
     cameras = textured_inputs().cameras.moved(torch.eye(4) - origin_z * torch.eye(4)[:, 2:3] * torch.eye(4)[3])
     guessed, told = Ground.under(cameras, "auto"), Ground.under(cameras, -origin_z)
     assert not guessed.known.any()

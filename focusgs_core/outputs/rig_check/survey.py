@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import combinations
 
 import numpy as np
+import torch
 
 from focusgs_core.errors import InputError
 from focusgs_core.geometry import CameraView, RigFrame
@@ -15,9 +16,9 @@ from focusgs_core.ingest.messages import SECOND
 from focusgs_core.ingest.mounts import mounts_of
 from focusgs_core.ingest.pictures import EncodedPicture
 from focusgs_core.ingest.stagger import rate_hz
+from focusgs_core.model.ground import is_plausible_height
 
 _DECODED_FRAMES = 10
-_LOWEST_CAMERA_M = 0.1
 
 
 @dataclass(frozen=True)
@@ -106,17 +107,18 @@ def _faults(cameras: list[CameraFacts]) -> Iterator[str]:
 
 
 def _notes(cameras: list[CameraFacts]) -> Iterator[str]:
+    top_m = max((float(camera.mount[2, 3]) for camera in cameras), default=0.0)
+    if cameras and not is_plausible_height(torch.tensor(top_m)):
+        yield (
+            f"the top camera is at height {top_m:.2f} m, so the vehicle frame (base_frame) is taken not to lie on the "
+            "ground, and the scale is judged from the pictures; set ground_z_m to the ground's z, even if that is 0"
+        )
     for camera in cameras:
         name, K = camera.view.name, camera.view.K
         if mount_fault(name, camera.mount):
             continue
         if not is_upright(camera.mount):
             yield f"camera {name} is on its side or upside down by its mount; the model knows only upright pictures"
-        if camera.mount[2, 3] < _LOWEST_CAMERA_M:
-            yield (
-                f"camera {name} is at height {camera.mount[2, 3]:.2f} m; depth is scaled by the height above the road, "
-                "so the vehicle frame (base_frame) must have its origin on the ground"
-            )
         if abs(K[0, 2] / camera.view.picture.size[1] - 0.5) > 0.15:
             yield f"camera {name} has cx {K[0, 2]:.0f}, far from the picture's middle; is K for this picture size?"
         if abs(K[0, 0] / K[1, 1] - 1) > 0.1:
