@@ -46,4 +46,4 @@ def test_the_shipped_doubt_foretells_the_error_on_unseen_streets():
     doubt, error = guess.doubt[known], error[known]
     surest, *_, least_sure = (error[part].mean() for part in doubt.argsort().chunk(4))
     assert least_sure > 4 * surest
-    assert doubt.mean() == pytest.approx(error.mean(), rel=0.4)
+    assert doubt.mean().item() == pytest.approx(error.mean().item(), rel=0.4)

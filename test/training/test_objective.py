@@ -105,7 +105,7 @@ def test_a_window_of_lpips_and_fewer_input_views_cut_the_work(sample, monkeypatc
     monkeypatch.setattr(objective_module, "Lpips", Blur)
     objective, shapes, cameras = tiny(lpips=1, lpips_window=(24, 200), max_input_views=1, completion=0), set(), []
     objective.lpips.register_forward_pre_hook(lambda _, pictures: shapes.add(pictures[0].shape[1:3]))
-    monkeypatch.setattr(objective_module, "render", lambda *given: cameras.append(len(given[1])) or render(*given))
+    monkeypatch.setattr(objective_module, "render", lambda *given, **_: cameras.append(len(given[1])) or render(*given))
     assert "input/lpips" not in objective(sample)
     assert (shapes, cameras) == ({(24, 96)}, [1, len(sample.novel)])
 
