@@ -9,8 +9,8 @@ from focusgs_core.model.filters import enlarged
 
 # A pale wall that is taken for sky tears a hole; some sky that clings to a roof does little harm.
 _SURE_OF_SKY = 3.0
-# For Laplace errors of mean size b, relative error is least about b^2 nearer, and real streets err 1.7 times as much as
-# the doubt says. Past the cap, which is mostly at silhouettes, coming nearer would tear other views.
+# For Laplace errors of mean size b, relative error is least about b^2 nearer, and a new rig errs some 1.7 times as
+# much as the doubt says. Past the cap, which is mostly at silhouettes, coming nearer would tear other views.
 _CAUTION, _MOST_DOUBT = 3.0, 0.15
 
 
