@@ -10,7 +10,7 @@ from focusgs_core.errors import InputError
 from focusgs_core.model import build_model, load_config, load_model, save_model
 from focusgs_core.model.checkpoint import SHIPPED
 
-# Written by release 0.1.0: a small model, and every seventh base Gaussian that it made of textured_frame(1).
+# Written by release 0.1.0: a small model, and every seventh base Gaussian of textured_frame(1), in float32.
 FORMAT_1 = Path(__file__).parent / "format_1"
 
 
@@ -27,7 +27,8 @@ def test_a_saved_model_gives_the_same_gaussians(saved):
     )
 
 
-def test_a_format_1_checkpoint_keeps_every_weight_and_its_result(tmp_path):
+def test_a_format_1_checkpoint_keeps_every_weight_and_its_result(tmp_path, monkeypatch):
+    monkeypatch.setattr("focusgs_core.devices._CPU_HAS_BFLOAT16", False)
     save_model(load_model(FORMAT_1, "cpu"), tmp_path / "again")
     model = load_model(tmp_path / "again", "cpu")
     for name, stored in load_file(FORMAT_1 / "model/model.safetensors").items():

@@ -142,6 +142,7 @@ def test_a_smooth_surface_stays_closed_when_seen_four_times_as_large():
 
 
 def test_a_marked_road_does_not_fall_into_stripes_as_a_camera_comes_near():
+    torch.manual_seed(0)
     size = (224, 400)
     here, ahead = (
         Cameras.from_arrays([intrinsics_from_fov(1.2, *size)], [camera_pose((x, 0, 1.5))], *size) for x in (0, 6)
