@@ -1,4 +1,7 @@
+import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +13,18 @@ def real_data():
     if not os.environ.get("FOCUSGS_DATA"):
         pytest.skip("set FOCUSGS_DATA to run the tests on real data")
     return Path(os.environ["FOCUSGS_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def outside_scores(real_data):
+    """The outside scorer's figures for a clip. It calls the `focusgs` beside this Python."""
+
+    def score(clip, *flags):
+        environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+        command = [sys.executable, real_data.parent / "tools/score.py", clip, *flags]
+        return json.loads(subprocess.check_output(command, env=environment))
+
+    return score
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
@@ -33,8 +32,8 @@ def as_recorded(gaussians: Gaussians, inputs: Sequence[CameraRecord]) -> Gaussia
     """Stored Gaussians, matched if their run asked for it. A file does not say which camera each one came from."""
     if any(camera.exposure_gain is None for camera in inputs):
         return gaussians
-    Ks, poses = np.array([camera.K for camera in inputs]), np.array([camera.camera_to_vehicle for camera in inputs])
-    cameras = Cameras.from_arrays(list(Ks), list(poses), inputs[0].height, inputs[0].width).to(gaussians.means.device)
+    Ks, poses = ([getattr(camera, name) for camera in inputs] for name in ("K", "camera_to_vehicle"))
+    cameras = Cameras.from_arrays(Ks, poses, inputs[0].height, inputs[0].width).to(gaussians.means.device)
     gains = gaussians.means.new_tensor([camera.exposure_gain for camera in inputs])
     return _brightened(gaussians, _owners_gain(gaussians, cameras, gains))
 

@@ -1,8 +1,4 @@
 import json
-import os
-import subprocess
-import sys
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -57,7 +53,7 @@ def scores(summary):
     return {key: value for key, value in summary.items() if key not in ("latency_s", "settings")}
 
 
-def test_eval_agrees_with_the_outside_scorer(real_data, tmp_path):
+def test_eval_agrees_with_the_outside_scorer(real_data, outside_scores, tmp_path):
     # Two cameras, one of them with a mask, at two frames: the outside rasterizer is slow.
     ddad = real_data / "test/ddad"
     frames = json.loads((ddad / "clip.json").read_text())["frames"][2:4]
@@ -65,9 +61,7 @@ def test_eval_agrees_with_the_outside_scorer(real_data, tmp_path):
         files = ("image", "depth", "mask")
         frame["views"] = [view | {k: str(ddad / view[k]) for k in files if k in view} for view in frame["views"][:2]]
     save_clip(tmp_path, frames)
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    command = [sys.executable, real_data.parent / "tools/score.py", tmp_path, "--inputs", "0"]
-    expected = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE, env=environment).stdout)
+    expected = outside_scores(tmp_path, "--inputs", "0")
 
     assert main(["eval", str(tmp_path), "--inputs", "0", "--no-lpips", "--out", str(tmp_path / "out")]) == 0
     found = json.loads((tmp_path / "out/metrics.json").read_text())

@@ -1,11 +1,5 @@
 """What a retraining must not lose."""
 
-import json
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 import torch
 
@@ -22,10 +16,8 @@ from focusgs_core.training.disocclusion import disoccluded
         ("nuscenes-0061", "", {"input_psnr": 30}),
     ],
 )
-def test_quality_on_unseen_rigs_by_the_outside_scorer(real_data, clip, flags, least):
-    command = [sys.executable, real_data.parent / "tools/score.py", real_data / "test" / clip, *flags.split()]
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    found = json.loads(subprocess.check_output(command, env=environment))
+def test_quality_on_unseen_rigs_by_the_outside_scorer(real_data, outside_scores, clip, flags, least):
+    found = outside_scores(real_data / "test" / clip, *flags.split())
     assert found["abs_rel"] <= 0.17
     assert all(found[name] >= floor for name, floor in least.items()), found
 
